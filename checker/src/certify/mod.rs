@@ -1,0 +1,1 @@
+//! Certification of an object against its certificate.

@@ -1,0 +1,12 @@
+//! The independent checker of regcert: allocation replay, code certification and ABI audit.
+//!
+//! It believes none of the compiler's conclusions. Of regcert's crates it imports only the plain data and the rules,
+//! and it keeps its own register and ABI tables, so that a wrong table on one side is caught by the other.
+
+pub mod audit;
+pub mod certify;
+pub mod replay;
+mod report;
+mod rewrites;
+
+pub use report::{Finding, Report, Verdict};

@@ -1,0 +1,1 @@
+//! Link 1: symbolic replay of an allocation.

@@ -1,0 +1,1 @@
+//! Register allocators for any machine.

@@ -1,0 +1,1 @@
+//! The peephole rules of regcert, as data.

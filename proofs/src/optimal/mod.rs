@@ -1,0 +1,1 @@
+//! The `optimal` allocator: an exact search with Z3.

@@ -1,0 +1,1 @@
+//! An IR interpreter, a Unicorn executor and a program generator that find and shrink miscompiles.

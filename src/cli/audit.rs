@@ -1,0 +1,8 @@
+//! `regcert audit`.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("`audit` is not written yet")
+}

@@ -1,0 +1,80 @@
+//! Reading inputs and writing outputs. `-` is standard input or output, and a file appears whole or not at all.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The name of an input in messages.
+pub fn name(path: &Path) -> String {
+    if is_standard(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// Reads a whole input.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let outcome = if is_standard(path) {
+        io::stdin().read_to_end(&mut bytes)
+    } else {
+        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    outcome.with_context(|| format!("cannot read {}", name(path)))?;
+    Ok(bytes)
+}
+
+/// Reads a whole input that must be UTF-8 text.
+pub fn read_text(path: &Path) -> Result<String> {
+    text(path, read(path)?)
+}
+
+/// The `bytes` read from `path`, as text.
+pub fn text(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
+        bail!("{}:1: the file is UTF-16; save it as UTF-8", name(path));
+    }
+    String::from_utf8(bytes).or_else(|error| {
+        let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + good.iter().filter(|&&byte| byte == b'\n').count();
+        bail!("{}:{line}: not UTF-8 text; is this a binary file?", name(path))
+    })
+}
+
+/// Writes to standard output. A reader that stops early, as `head` does, is no error.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+/// Writes a whole output. If that fails, an older file at `path` is left alone.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if is_standard(path) {
+        return print(bytes);
+    }
+    replace(path, bytes.as_ref()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        // A device or a pipe must be written through, not replaced.
+        return fs::write(path, bytes);
+    }
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Opened as any new file is, so that the umask decides its permissions.
+    let mut draft = tempfile::Builder::new().prefix(".regcert").make_in(folder, |path| fs::File::create_new(path))?;
+    draft.as_file_mut().write_all(bytes)?;
+    if let Some(old) = old {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.persist(target)?;
+    Ok(())
+}

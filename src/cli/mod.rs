@@ -1,0 +1,78 @@
+//! The command line. Each command is one module with its `Args` and its `run`.
+//!
+//! Exit 0: all is well. Exit 1: a finding. Exit 2: the input or the call cannot be used.
+
+mod alloc;
+mod audit;
+mod check;
+mod compare;
+mod compile;
+mod explain;
+mod files;
+mod fuzz;
+mod prove;
+mod reduce;
+mod report;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit code for a wrong allocation, a violation, a miscompile or an unproved rule.
+const FINDING: u8 = 1;
+const UNUSABLE: u8 = 2;
+
+/// A register allocator and x86-64 back end whose every compilation is certified
+#[derive(Parser)]
+#[command(name = "regcert", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Compile(compile::Args),
+    Run(run::Args),
+    Alloc(alloc::Args),
+    Check(check::Args),
+    Audit(audit::Args),
+    Fuzz(fuzz::Args),
+    Reduce(reduce::Args),
+    Prove(prove::Args),
+    Explain(explain::Args),
+    Compare(compare::Args),
+}
+
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Compile(args) => compile::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Alloc(args) => alloc::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Audit(args) => audit::run(args),
+        Command::Fuzz(args) => fuzz::run(args),
+        Command::Reduce(args) => reduce::run(args),
+        Command::Prove(args) => prove::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Compare(args) => compare::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        // With standard error closed, the exit code is all that is left to tell.
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        ExitCode::from(UNUSABLE)
+    })
+}
+
+/// The exit code of a command that ran to its end.
+fn exit_code(found_something: bool) -> ExitCode {
+    if found_something { ExitCode::from(FINDING) } else { ExitCode::SUCCESS }
+}
+
+/// The error for `what`, which needs a Cargo feature that this build lacks.
+#[cfg(not(all(feature = "simulator", feature = "proofs")))]
+fn not_built_in(what: &str, feature: &str) -> anyhow::Error {
+    anyhow::anyhow!("{what} is not built in; install it with: cargo install regcert --features {feature}")
+}

@@ -1,0 +1,1 @@
+//! Prints the verdicts of `check` and `audit` as text, JSON, SARIF or JUnit.
