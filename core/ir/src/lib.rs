@@ -1,1 +1,27 @@
 //! Typed SSA for regcert, with a reader and a printer for textual LLVM IR.
+//!
+//! The IR is LLVM's with layout resolved: it has no structure or array types. Addresses are arithmetic
+//! ([`Op::Address`]), initializers are bytes and relocations ([`Data`]), and an aggregate value is the list of its
+//! leaves, so an instruction may have several results and `ret` several operands. Everything else means what it
+//! means in LLVM, poison included.
+//!
+//! A [`Function`] is a handful of flat arrays, and refers to its [`Module`] only through [`Symbol`]s.
+
+mod function;
+mod index;
+mod instruction;
+mod intrinsic;
+mod module;
+mod routines;
+mod types;
+
+pub use function::{
+    Attributes, Call, Constant, Convention, Definition, Function, Passing, Signature, StackProtector, Tail, ValueData,
+};
+pub use index::{Block, CallSite, Inst, Span, Symbol, Value};
+pub use instruction::{
+    Access, AtomicOp, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering,
+};
+pub use intrinsic::Intrinsic;
+pub use module::{Chunk, Constructor, Data, Global, GlobalKind, Linkage, Module, Relocation, ThreadLocal, Visibility};
+pub use types::{Align, Lane, Type};

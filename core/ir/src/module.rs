@@ -1,0 +1,267 @@
+//! A module: named globals, and the bodies of the functions among them.
+//!
+//! Past the module's own globals, [`Symbol`]s name the routines of the C library and the compiler's runtime, so
+//! that a pass can call one without changing the module. An object file should list only the symbols that it uses.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Align, Attributes, Function, Symbol, routines};
+
+/// One translation unit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Module {
+    /// The `source_filename`, or nothing.
+    pub source_name: String,
+    /// The bodies, in the order of the text. Empty when they are read one by one.
+    pub functions: Vec<Function>,
+    /// What runs before `main`.
+    pub constructors: Vec<Constructor>,
+    /// What runs after it.
+    pub destructors: Vec<Constructor>,
+    globals: Vec<Global>,
+    by_name: FxHashMap<String, Symbol>,
+}
+
+/// An entry of `llvm.global_ctors` or `llvm.global_dtors`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Constructor {
+    /// 65535 by default; lower constructors run first.
+    pub priority: u32,
+    /// What is called.
+    pub function: Symbol,
+}
+
+/// Anything with an address and a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    /// The linker's name for it, which must not change once it is in a module.
+    pub name: String,
+    /// What it is.
+    pub kind: GlobalKind,
+    /// How the linker treats it.
+    pub linkage: Linkage,
+    /// Who sees it outside the linked file.
+    pub visibility: Visibility,
+    /// The text's `dso_local`. See also [`Global::binds_locally`].
+    pub dso_local: bool,
+    /// Its model, if it is thread-local.
+    pub thread_local: Option<ThreadLocal>,
+    /// The section that it asks for.
+    pub section: Option<String>,
+    /// The group of which the linker keeps any one copy.
+    pub comdat: Option<String>,
+    /// Its alignment.
+    pub align: Align,
+    /// It is in `llvm.used`: the linker must keep it.
+    pub retained: bool,
+    /// A function's attributes.
+    pub attributes: Attributes,
+    /// Its line in the text, or 0.
+    pub line: u32,
+}
+
+/// What a global is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GlobalKind {
+    /// A function with a body in this module.
+    Function,
+    /// A variable or a constant in this module.
+    Variable(Data),
+    /// A function defined elsewhere. Its type is not kept: each call has its own.
+    ExternalFunction,
+    /// A variable defined elsewhere.
+    ExternalVariable,
+    /// Another name for a place in a function or variable of this module.
+    Alias {
+        /// Never itself an alias.
+        target: Symbol,
+        /// The bytes past its start.
+        addend: i64,
+    },
+    /// A `blockaddress`: a private name for the block that [`Function::labels`] gives.
+    Label {
+        /// The function that holds the block.
+        function: Symbol,
+    },
+}
+
+/// How the linker treats a global.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Visible to other objects.
+    #[default]
+    External,
+    /// Local to the object.
+    Internal,
+    /// Local, and left out of the symbol table.
+    Private,
+    /// `weak`, `linkonce`, their `_odr` forms, and `extern_weak` on a declaration.
+    Weak,
+    /// A tentative definition, all zeros.
+    Common,
+}
+
+/// ELF visibility.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Visibility {
+    /// Exported, and may be interposed.
+    #[default]
+    Default,
+    /// Not exported.
+    Hidden,
+    /// Exported, and never interposed.
+    Protected,
+}
+
+/// The least general way in which a thread-local may be reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadLocal {
+    /// From anywhere.
+    GeneralDynamic,
+    /// It is defined in the same linked file.
+    LocalDynamic,
+    /// It is in a file that is loaded at start.
+    InitialExec,
+    /// It is in the executable, and so is the code.
+    LocalExec,
+}
+
+/// The first contents of a variable: zeros, overlaid by chunks, overlaid by relocations.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Data {
+    /// Its size in bytes.
+    pub size: u64,
+    /// It is never written.
+    pub constant: bool,
+    /// In order and disjoint. There are none if every byte is zero.
+    pub chunks: Vec<Chunk>,
+    /// In order and disjoint.
+    pub relocations: Vec<Relocation>,
+}
+
+/// Some bytes of a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// Where they start.
+    pub offset: u64,
+    /// The bytes.
+    pub bytes: Vec<u8>,
+}
+
+/// A field that holds `symbol + addend - minus`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where the field starts.
+    pub offset: u64,
+    /// Its bytes: 8, or 4 for a difference.
+    pub size: u8,
+    /// The address added.
+    pub symbol: Symbol,
+    /// The address subtracted: the variable itself, or a label in the same function as the label `symbol`.
+    pub minus: Option<Symbol>,
+    /// The number added.
+    pub addend: i64,
+}
+
+impl Data {
+    /// Writable data with these bytes.
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        let size = bytes.len() as u64;
+        let chunks = if bytes.iter().all(|&byte| byte == 0) { Vec::new() } else { vec![Chunk { offset: 0, bytes }] };
+        Self { size, chunks, ..Self::default() }
+    }
+
+    /// Whether it holds only zeros.
+    pub fn is_zero(&self) -> bool {
+        self.chunks.is_empty() && self.relocations.is_empty()
+    }
+
+    /// Copies the chunks into `size` zeroed bytes.
+    pub fn copy_to(&self, zeroed: &mut [u8]) {
+        for chunk in &self.chunks {
+            zeroed[chunk.offset as usize..][..chunk.bytes.len()].copy_from_slice(&chunk.bytes);
+        }
+    }
+}
+
+impl Global {
+    /// A global with external linkage and nothing special about it. A variable is aligned to 16.
+    pub fn new(name: impl Into<String>, kind: GlobalKind) -> Self {
+        Self {
+            name: name.into(),
+            align: if matches!(kind, GlobalKind::Variable(_)) { Align::of(16) } else { Align::BYTE },
+            kind,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            dso_local: false,
+            thread_local: None,
+            section: None,
+            comdat: None,
+            retained: false,
+            attributes: Attributes::default(),
+            line: 0,
+        }
+    }
+
+    /// Whether this module defines it.
+    pub fn is_defined(&self) -> bool {
+        !matches!(self.kind, GlobalKind::ExternalFunction | GlobalKind::ExternalVariable)
+    }
+
+    /// Whether it is sure to be in the same linked file, so that code may reach it relative to `rip`.
+    pub fn binds_locally(&self) -> bool {
+        let may_be_null = self.linkage == Linkage::Weak && !self.is_defined();
+        let local = matches!(self.linkage, Linkage::Internal | Linkage::Private);
+        !may_be_null && (local || self.dso_local || self.visibility != Visibility::Default)
+    }
+}
+
+impl Module {
+    /// Adds a global, or replaces the one that has its name.
+    pub fn add_global(&mut self, global: Global) -> Symbol {
+        let symbol = *self.by_name.entry(global.name.clone()).or_insert(Symbol::new(self.globals.len()));
+        match self.globals.get_mut(symbol.index()) {
+            Some(old) => *old = global,
+            None => self.globals.push(global),
+        }
+        symbol
+    }
+
+    /// The module's own globals, indexed by [`Symbol`].
+    #[inline]
+    pub fn globals(&self) -> &[Global] {
+        &self.globals
+    }
+
+    /// The global, or the library routine, that a symbol names.
+    #[inline]
+    pub fn global(&self, symbol: Symbol) -> &Global {
+        self.globals.get(symbol.index()).unwrap_or_else(|| &routines::all()[symbol.index() - self.globals.len()])
+    }
+
+    /// One of the module's own globals.
+    pub fn global_mut(&mut self, symbol: Symbol) -> &mut Global {
+        &mut self.globals[symbol.index()]
+    }
+
+    /// How many symbols there are, library routines included.
+    pub fn symbol_count(&self) -> usize {
+        self.globals.len() + routines::all().len()
+    }
+
+    /// The module's own global of this name.
+    #[inline]
+    pub fn find(&self, name: &str) -> Option<Symbol> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The module's own global of this name, or else the library routine. Adding a global renumbers the routines.
+    pub fn routine(&self, name: &str) -> Option<Symbol> {
+        self.find(name).or_else(|| Some(Symbol::new(self.globals.len() + routines::position(name)?)))
+    }
+
+    /// The body of a function, by a linear search.
+    pub fn function(&self, symbol: Symbol) -> Option<&Function> {
+        self.functions.iter().find(|function| function.symbol == symbol)
+    }
+}
