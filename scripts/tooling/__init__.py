@@ -1,0 +1,1 @@
+"""What the scripts share: the cache, the real programs, and the benchmarks."""
