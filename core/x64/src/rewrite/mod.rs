@@ -1,0 +1,1 @@
+//! Applies the proved peephole rules to a listing.
