@@ -100,8 +100,7 @@ class Build:
 
         def build(output: Path) -> None:
             parts = [self._library_bitcode(library)] if library else []
-            includes = [f"-I{library.directory()}"] if library else []
-            parts.append(self._compile(driver, output.parent, includes))
+            parts.append(self._compile(driver, output.parent))
             run([f"llvm-link-{self.clang}", "-S", *parts, "-o", output])
 
         texts = [digest(file) for file in (driver, *sorted(driver.parent.glob("*.h")))]
@@ -132,8 +131,9 @@ class Build:
             lambda output: output.write_text(run([reference])),
         )
 
-    def _compile(self, source: Path, folder: Path, includes: list[str]) -> Path:
+    def _compile(self, source: Path, folder: Path) -> Path:
         output = folder / f"{source.stem}.bc"
+        includes = [f"-I{library.directory()}"] if (library := self.program.library) else []
         command = [f"clang-{self.clang}", *self.flags(), *includes, "-w", "-c", "-emit-llvm"]
         run([*command, source.name, "-o", output], cwd=source.parent)
         return output
@@ -143,7 +143,7 @@ class Build:
             directory = library.directory()
             sources = sorted(c for pattern in library.sources for c in directory.glob(pattern))
             with ThreadPoolExecutor(JOBS) as pool:
-                parts = list(pool.map(lambda c: self._compile(c, output.parent, []), sources))
+                parts = list(pool.map(lambda c: self._compile(c, output.parent), sources))
             run([f"llvm-link-{self.clang}", *parts, "-o", output])
 
         return entry(f"libraries/{self.name}.linked.bc", (self.flags(), library), build)
