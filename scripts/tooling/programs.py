@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cache import ROOT, crate, digest, entry, run
+from .cache import ROOT, ScriptError, crate, digest, entry, run
 
 SCALAR = ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
 FLAVOURS = {
@@ -65,6 +65,12 @@ def link(objects: Path, executable: Path) -> Path:
     """Links an object file into a position-independent executable."""
     run(["cc", "-pie", objects, "-o", executable, "-lm"])
     return executable
+
+
+def require_output(executable: Path, expected: str) -> None:
+    # Wrong code may loop for ever.
+    if (printed := run(["timeout", "120", executable])) != expected:
+        raise ScriptError(f"{executable.name} printed {printed!r}, not {expected!r}")
 
 
 def llc_command(source: Path, level: str, output: Path) -> list[str | Path]:

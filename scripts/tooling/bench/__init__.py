@@ -1,0 +1,1 @@
+"""The benchmarks. Each suite is a function from the settings to a list of tables."""

@@ -1,0 +1,147 @@
+"""The whole compiler beside llc-19: the time to compile, and the quality of the code."""
+
+from ..compiler import Statistics
+from ..programs import Build, llc_command
+from .measure import Counts, Settings, counts, fastest, in_parallel, take_turns, usage
+from .table import MEAN, Table
+
+
+def compile_time(settings: Settings) -> list[Table]:
+    """CPU time, peak memory and time per phase, beside llc -O0"""
+    compiler = settings.compiler
+    columns = {"program": "", "CPU s": ".3f", "llc -O0 CPU s": ".3f", "time ratio": ".2f"}
+    columns |= {"MB": ".0f", "llc -O0 MB": ".0f", "memory ratio": ".2f", "checking share": ".2f"}
+    table = Table("compile", "From `.ll` to a certified object, on one thread:", columns)
+    phases: dict[str, dict[str, float]] = {}
+    for program in settings.programs:
+        source = Build(program).ir()
+        objects = compiler.object_path(source, settings.allocator)
+        commands = [
+            compiler.command(source, objects, settings.allocator),
+            llc_command(source, "O0", compiler.scratch / "llc.o"),
+        ]
+        ours, peer = fastest(commands, settings.repeat)
+        statistics = Statistics.parse(ours.output)
+        phases[program.name] = statistics.phases
+        times = _beside(ours.cpu_seconds, peer.cpu_seconds)
+        memory = _beside(ours.peak_megabytes, peer.peak_megabytes)
+        table.add(program.name, *times, *memory, statistics.checking_share())
+    table.add_mean(["time ratio", "memory ratio", "checking share"])
+
+    by_phase = Table("phases", "Milliseconds in each phase:", {"phase": ""})
+    by_phase.columns |= dict.fromkeys(phases, ".1f")
+    for phase in phases[settings.programs[0].name]:
+        by_phase.add(phase, *(1000 * seconds[phase] for seconds in phases.values()))
+    return [table, by_phase]
+
+
+def optimizing_peer(settings: Settings) -> list[Table]:
+    """CPU time and peak memory beside llc -O2"""
+    compiler = settings.compiler
+    columns = {"program": "", "CPU s": ".3f", "llc -O2 CPU s": ".2f", "time ratio": ".3f"}
+    columns |= {"MB": ".0f", "llc -O2 MB": ".0f", "memory ratio": ".2f"}
+    table = Table("llc-O2", "The same beside `llc-19 -O2`, in one run of each:", columns)
+    for program in settings.programs:
+        source, output = Build(program).ir(), compiler.scratch / "timed.o"
+        ours = usage(compiler.command(source, output, settings.allocator))
+        peer = usage(llc_command(source, "O2", output))
+        memory = _beside(ours.peak_megabytes, peer.peak_megabytes)
+        table.add(program.name, *_beside(ours.cpu_seconds, peer.cpu_seconds), *memory)
+    table.add_mean(["time ratio", "memory ratio"])
+    return [table]
+
+
+def threads(settings: Settings) -> list[Table]:
+    """wall time on two threads against one"""
+    compiler = settings.compiler
+    columns = {"program": "", "two threads, s": ".3f", "one thread, s": ".3f", "ratio": ".2f"}
+    table = Table("threads", "Wall time to compile:", columns)
+    for program in settings.programs:
+        source, output = Build(program).ir(), compiler.scratch / "timed.o"
+        commands = [compiler.command(source, output, settings.allocator, jobs) for jobs in (2, 1)]
+        runs = take_turns(commands, settings.repeat)
+        two, one = (min(single.wall_seconds for single in each) for each in runs)
+        table.add(program.name, *_beside(two, one))
+    return [table]
+
+
+def code(settings: Settings) -> list[Table]:
+    """executed instructions, data accesses and code size, beside llc -O2 and -O0"""
+    builds = [Build(program) for program in settings.programs]
+    ours = in_parallel(lambda build: counts(*settings.executable(build)), builds)
+    unoptimized = in_parallel(lambda build: _llc_counts(build, "O0"), builds)
+    return [
+        _against_llc("code", "Our code, and its ratio to that of `llc-19 -O2`:", builds, ours),
+        _against_llc("code-llc-O0", "For scale, the code of `llc-19 -O0`:", builds, unoptimized),
+    ]
+
+
+def plain(settings: Settings) -> list[Table]:
+    """the same counts for plain -O2 input, with vectors"""
+    builds = [Build(program, "O2") for program in settings.programs]
+    ours = in_parallel(lambda build: counts(*settings.executable(build)), builds)
+    title = "From plain `clang-19 -O2` input, against `llc-19 -O2` on the same input:"
+    return [_against_llc("plain", title, builds, ours)]
+
+
+def run_time(settings: Settings) -> list[Table]:
+    """run time of the compiled programs, beside llc -O2 and -O0"""
+    columns = {"program": "", "CPU s": ".3f", "llc -O2 CPU s": ".3f", "ratio": ".2f"}
+    columns |= {"llc -O0 CPU s": ".3f", "llc -O0 ratio": ".2f"}
+    table = Table("run", "Run time of the compiled programs, against `llc-19 -O2`:", columns)
+    for program in settings.programs:
+        build = Build(program)
+        executables = [settings.executable(build)[1], *map(build.llc_executable, ("O2", "O0"))]
+        runs = fastest([[each, str(program.run_scale)] for each in executables], settings.repeat)
+        ours, optimized, unoptimized = (one.cpu_seconds for one in runs)
+        table.add(program.name, *_beside(ours, optimized), unoptimized, unoptimized / optimized)
+    table.add_mean(["ratio", "llc -O0 ratio"])
+    return [table]
+
+
+def _beside(ours: float, theirs: float) -> tuple[float, float, float]:
+    return ours, theirs, ours / theirs
+
+
+def _llc_counts(build: Build, level: str) -> Counts:
+    return counts(build.llc_object(level), build.llc_executable(level))
+
+
+def _against_llc(name: str, title: str, builds: list[Build], measured: list[Counts]) -> Table:
+    columns = {"program": "", "executed, M": ".1f", "instruction ratio": ".3f"}
+    columns |= {"accesses, M": ".1f", "access ratio": ".3f", "code, kB": ".1f", "size ratio": ".3f"}
+    table = Table(name, title, columns)
+    peers = in_parallel(lambda build: _llc_counts(build, "O2"), builds)
+    for build, ours, peer in zip(builds, measured, peers, strict=True):
+        executed = ours.instructions / 1e6, ours.instructions / peer.instructions
+        accesses = ours.accesses / 1e6, ours.accesses / peer.accesses
+        size = ours.code_bytes / 1e3, ours.code_bytes / peer.code_bytes
+        table.add(build.program.name, *executed, *accesses, *size)
+    table.add_mean(["instruction ratio", "access ratio", "size ratio"])
+    return table
+
+
+# Each target: its name, what it is measured against, the limit, and the table, row and column.
+TARGETS = [
+    ("CPU time to compile and certify", "`llc-19 -O0`", 0.33, "compile", MEAN, "time ratio"),
+    ("wall time on two threads (SQLite)", "one thread", 0.65, "threads", "sqlite", "ratio"),
+    ("peak memory (SQLite)", "`llc-19 -O0`", 1.0, "compile", "sqlite", "memory ratio"),
+    ("time in checking", "the whole compilation", 0.35, "compile", MEAN, "checking share"),
+    ("executed instructions", "`llc-19 -O2`", 1.10, "code", MEAN, "instruction ratio"),
+    ("data accesses", "`llc-19 -O2`", 1.10, "code", MEAN, "access ratio"),
+    ("run time", "`llc-19 -O2`", 1.10, "run", MEAN, "ratio"),
+    ("code size", "`llc-19 -O2`", 1.15, "code", MEAN, "size ratio"),
+    ("time for ten times the input", "the smaller input", 15, "growth", "worst", "time ratio"),
+    ("memory for ten times the input", "the smaller input", 15, "growth", "worst", "memory ratio"),
+]
+
+
+def summary(tables: list[Table]) -> Table:
+    """Those of the project's targets that `tables` measure."""
+    columns = {"measure": "", "against": "", "ratio": ".3f", "target": ".2f", "met": ""}
+    result = Table("summary", "Ratios, and the most that the project aims for:", columns)
+    by_name = {table.name: table for table in tables}
+    for measure, against, limit, name, row, column in TARGETS:
+        if name in by_name and (ratio := by_name[name].cell(row, column)) is not None:
+            result.add(measure, against, ratio, limit, "yes" if ratio <= limit else "no")
+    return result
