@@ -45,6 +45,14 @@ class Program:
     library: Library | None = None
     run_scale: int = 1
 
+    def lint(self) -> None:
+        """Fails on any warning in the driver. The library's headers are not ours to judge."""
+        library = self.library
+        flags = [*library.flags, f"-isystem{library.directory()}"] if library else []
+        warnings = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+        for compiler in ("gcc", "clang-19"):
+            run([compiler, *warnings, *flags, "-fsyntax-only", self.driver])
+
 
 def _real_programs() -> dict[str, Program]:
     recipes = tomllib.loads((ROOT / "corpus/programs/recipes.toml").read_text())
