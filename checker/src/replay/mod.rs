@@ -1,1 +1,139 @@
-//! Link 1: symbolic replay of an allocation.
+//! Link 1: on every path, each operand finds its value in its location.
+//!
+//! # The idea
+//!
+//! A *need* says "these low bytes of this place must hold the current value of this name". Every read raises one.
+//! Walking the code backward, each event turns a need into the weakest need that must have held before it:
+//!
+//! | event | a need for `v` in `P` becomes |
+//! | --- | --- |
+//! | `P` is filled from `Q` | a need for `v` in `Q` |
+//! | `v` becomes a copy of `w`, or a parameter that receives `w` | a need for `w` in `P` |
+//! | `v` is defined in `P`, or becomes `undef` | met |
+//! | `v` is defined elsewhere | broken |
+//! | `P` is overwritten by anything else | a need for `v` *nowhere*, which only an `undef` can meet |
+//!
+//! The solution is correct exactly when no need is broken and none reaches the entry. Needs never interact, so the
+//! fixed point loses nothing where paths meet: there is no false alarm to trade against soundness. Liveness and
+//! interference are never computed or believed; they are whatever the needs make of them.
+//!
+//! # The parts, in running order
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `tables` | the checker's own knowledge of each machine |
+//! | `shape` | every index is in range and every instruction makes sense; later parts rely on it |
+//! | `graph` | predecessors and postorder |
+//! | `definitions` | which values are constants, and whether each read has a definition on every path |
+//! | `local` | the rules that concern one instruction: constraints, classes, the frame, callee-saved registers |
+//! | `places`, `event`, `lower` | the solved function as a list of simple events |
+//! | `needs`, `sweep` | the fixed point, for all needs at once |
+//! | `trace` | the same search, one need at a time: it finds the failing path, and follows second returns |
+//! | `diagnose` | runs that path forward, to say what happened |
+//!
+//! # Not promised
+//!
+//! That the problem describes the real instructions, and that slots are laid out as their offsets say. Every path of
+//! the graph counts, whether or not the program can take it.
+
+mod definitions;
+mod diagnose;
+mod event;
+mod graph;
+mod local;
+mod lower;
+mod needs;
+mod places;
+mod rejection;
+mod shape;
+mod sweep;
+pub(crate) mod tables;
+mod trace;
+
+use regcert_model::{InstKind, Problem, Site, Solution};
+
+use definitions::{Definitions, Reads};
+use graph::Graph;
+use lower::Code;
+pub use rejection::{Rejection, Remark, Rule};
+use sweep::Sweep;
+use tables::Registers;
+
+type Checked<T = ()> = Result<T, Box<Rejection>>;
+
+/// The allocation checker. It keeps its buffers, and nothing else, from one function to the next.
+#[derive(Default)]
+pub struct Replay {
+    graph: Graph,
+    definitions: Definitions,
+    code: Code,
+    sweep: Sweep,
+}
+
+impl Replay {
+    /// A checker with empty buffers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Decides whether `solution` is a correct allocation for `problem`.
+    ///
+    /// # Errors
+    /// The first fault found. If the input is both malformed and wrong, it is reported as malformed.
+    pub fn check(&mut self, problem: &Problem, solution: &Solution) -> Result<(), Box<Rejection>> {
+        let registers = self.prepare(problem)?;
+        shape::check_solution(problem, solution, &registers)?;
+        let verdict = self.judge(problem, solution, &registers);
+        let reads = if verdict.is_ok() { Reads::UnseenByReplay(solution) } else { Reads::All };
+        self.definitions.check(problem, &self.graph, reads)?;
+        verdict
+    }
+
+    /// Decides whether `problem` is well formed.
+    ///
+    /// # Errors
+    /// The first fault found, which is always a malformation.
+    pub fn check_problem(&mut self, problem: &Problem) -> Result<(), Box<Rejection>> {
+        self.prepare(problem)?;
+        self.definitions.check(problem, &self.graph, Reads::All)
+    }
+
+    fn prepare(&mut self, problem: &Problem) -> Checked<Registers> {
+        shape::check_machine(problem)?;
+        let registers = Registers::of(&problem.machine);
+        shape::check_problem(problem, &registers)?;
+        self.graph.build(problem)?;
+        self.definitions.collect(problem, &self.graph)?;
+        Ok(registers)
+    }
+
+    fn judge(&mut self, problem: &Problem, solution: &Solution, registers: &Registers) -> Checked {
+        local::check(problem, solution, registers, &self.definitions)?;
+        self.code.lower(problem, solution, registers, &self.definitions, false);
+        let needs_met = self.sweep.run(problem, &self.graph, &self.code);
+        if needs_met && problem.insts.iter().all(|inst| inst.kind != InstKind::ReturnsTwice) {
+            return Ok(());
+        }
+        self.code.lower(problem, solution, registers, &self.definitions, true);
+        match trace::failing_path(problem, &self.graph, &self.code) {
+            Some(failure) => Err(diagnose::explain(problem, solution, &self.code, &failure)),
+            None if needs_met => Ok(()),
+            // The two searches decide the same question. Should they ever differ, the doubt goes against the code.
+            None => Err(Rejection::new(problem, Rule::Value, Site::Function, "some read does not find its value")),
+        }
+    }
+}
+
+/// Checks one function. For many, keep a [`Replay`].
+///
+/// # Errors
+/// As [`Replay::check`].
+pub fn check(problem: &Problem, solution: &Solution) -> Result<(), Box<Rejection>> {
+    Replay::new().check(problem, solution)
+}
+
+/// Makes `buffer` hold `length` copies of `item`, keeping its memory.
+fn refill<T: Clone>(buffer: &mut Vec<T>, length: usize, item: T) {
+    buffer.clear();
+    buffer.resize(length, item);
+}

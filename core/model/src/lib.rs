@@ -9,12 +9,14 @@ extern crate alloc;
 
 mod index;
 mod machine;
+mod names;
 mod problem;
 mod solution;
 pub mod x64;
 
 pub use index::Span;
 pub use machine::{Class, CustomMachine, Machine, MachineKind, Reg, RegSet, Type};
+pub use names::Site;
 pub use problem::{
     Block, BlockData, Clobbers, Constraint, Edge, EdgeData, Inst, InstData, InstKind, Names, Operand, Problem, Role,
     Value,

@@ -164,6 +164,8 @@ pub struct Names {
     pub blocks: Vec<String>,
     /// By instruction.
     pub opcodes: Vec<String>,
+    /// By instruction: a source position to echo in messages, or nothing.
+    pub sources: Vec<String>,
 }
 
 /// An allocation problem.

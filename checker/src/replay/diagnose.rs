@@ -1,0 +1,226 @@
+//! Puts a failing path into words. The verdict is already in; nothing here can change it.
+//!
+//! Going backward along the path gives the *trail*: the place, at each step, whose content ends up being read. Going
+//! forward with a token for each definition then shows what the trail held, and which write put the wrong thing in it.
+
+use regcert_model::{Block, Loc, Problem, Site, Solution, Value};
+
+use super::event::{Event, destroyed};
+use super::graph::ENTRY;
+use super::lower::Code;
+use super::places::{Place, WIDEST};
+use super::trace::{Failure, Step};
+use super::{Rejection, Remark, Rule};
+
+/// One content of a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Token {
+    /// Made by this definition on the path, counted from 0.
+    Defined(usize),
+    /// The constant that has this place.
+    Constant(Place),
+}
+
+/// What a place holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Unwritten,
+    Junk,
+    Bytes(Token, u8),
+}
+
+/// A change to the place on the trail.
+struct Write {
+    event: usize,
+    place: Place,
+    old: Content,
+    new: Content,
+    /// What was moved in, before it was cut to size.
+    source: Option<Content>,
+}
+
+pub fn explain(problem: &Problem, solution: &Solution, code: &Code, failure: &Failure) -> Box<Rejection> {
+    let mut run = Run::new(problem, code);
+    let (mut path, mut second_returns) = (vec![ENTRY], Vec::new());
+    for (&step, place) in failure.steps.iter().rev().zip(trail(code, failure).into_iter().rev()) {
+        match step {
+            Step::Event(event) => run.event(event, place),
+            Step::Edge(edge) => path.push(run.edge(edge.index())),
+            Step::SecondReturn(call, block) => {
+                path.push(block);
+                second_returns.push(remark(code.sites[call], "a later call makes this call return again".into()));
+            }
+        }
+    }
+    let site = code.sites[failure.read];
+    let loc = match site {
+        Site::Operand(inst, at) => solution.locations[(problem.insts[inst.index()].operands.start + at) as usize],
+        _ => Loc::None,
+    };
+    let (name, location) = (problem.value_name(failure.need.value), problem.machine.loc_name(loc));
+    let held = run.describe(run.places[failure.need.place.index()], failure);
+    let message = format!("expected `{name}` in {location}, which holds {held}");
+    let mut rejection = Rejection::new(problem, Rule::Value, site, message);
+    rejection.location = Some(location.into_owned());
+    rejection.remarks = run.causes(failure).into_iter().chain(second_returns).collect();
+    rejection.path = path;
+    rejection
+}
+
+/// For each step, last first: the place whose content after that step is what the read gets.
+fn trail(code: &Code, failure: &Failure) -> Vec<Place> {
+    let mut place = failure.need.place;
+    // Before the write that made the content, the trail stays put, to show what that write destroyed.
+    let mut ended = false;
+    let follow = |step: &Step| {
+        let after = place;
+        if let (&Step::Event(event), false) = (step, ended) {
+            match code.events[event] {
+                Event::Move { to, from, .. } if to == place && from != Place::NOWHERE => place = from,
+                Event::Move { to, .. } | Event::Define { place: to, .. } => ended = to == place,
+                Event::Destroy { first, mask, keep } => {
+                    ended = keep < failure.need.bytes && destroyed(first, mask).any(|lost| lost == place);
+                }
+                _ => {}
+            }
+        }
+        after
+    };
+    failure.steps.iter().map(follow).collect()
+}
+
+fn remark(site: Site, message: String) -> Remark {
+    Remark { site, message }
+}
+
+/// The state of a forward run along one path.
+struct Run<'a> {
+    problem: &'a Problem,
+    code: &'a Code,
+    places: Vec<Content>,
+    values: Vec<Option<Token>>,
+    /// By token number: the value, and the event that defined it.
+    definitions: Vec<(Value, usize)>,
+    writes: Vec<Write>,
+}
+
+impl<'a> Run<'a> {
+    fn new(problem: &'a Problem, code: &'a Code) -> Self {
+        let mut places = vec![Content::Unwritten; code.places.count()];
+        places[Place::NOWHERE.index()] = Content::Junk;
+        let values: Vec<_> = (0..problem.values.len()).map(|value| code.home(Value::new(value))).collect();
+        values.iter().flatten().for_each(|&home| places[home.index()] = Content::Bytes(Token::Constant(home), WIDEST));
+        let values = values.into_iter().map(|home| home.map(Token::Constant)).collect();
+        Self { problem, code, places, values, definitions: Vec::new(), writes: Vec::new() }
+    }
+
+    fn event(&mut self, event: usize, watched: Place) {
+        let (old, mut source) = (self.places[watched.index()], None);
+        match self.code.events[event] {
+            Event::Define { value, place } => {
+                let token = Token::Defined(self.definitions.len());
+                self.definitions.push((value, event));
+                self.values[value.index()] = Some(token);
+                self.places[place.index()] = Content::Bytes(token, self.problem.values[value.index()].bytes() as u8);
+            }
+            Event::Forget { value } => self.values[value.index()] = None,
+            Event::Equate { value, source } => self.values[value.index()] = self.values[source.index()],
+            Event::Move { to, from, bytes } => {
+                source = (to == watched).then(|| self.places[from.index()]);
+                self.places[to.index()] = cut(self.places[from.index()], bytes);
+            }
+            Event::Destroy { first, mask, keep } => {
+                destroyed(first, mask)
+                    .for_each(|place| self.places[place.index()] = cut(self.places[place.index()], keep));
+            }
+            Event::Read(_) | Event::Call { .. } => {}
+        }
+        let new = self.places[watched.index()];
+        if new != old || source.is_some() {
+            self.writes.push(Write { event, place: watched, old, new, source });
+        }
+    }
+
+    fn edge(&mut self, edge: usize) -> Block {
+        let edge = &self.problem.edges[edge];
+        let tokens: Vec<_> = self.problem.args_of(edge).iter().map(|arg| self.values[arg.index()]).collect();
+        for (param, token) in self.problem.params_of(edge.target).iter().zip(tokens) {
+            self.values[param.index()] = token;
+        }
+        edge.target
+    }
+
+    fn describe(&self, content: Content, failure: &Failure) -> String {
+        let wanted = failure.need.value;
+        match content {
+            Content::Unwritten => "nothing: it was never written on this path".into(),
+            Content::Junk => "junk".into(),
+            Content::Bytes(token, bytes) if self.values[wanted.index()] == Some(token) => {
+                format!("only its low {bytes} bytes, of the {} needed", failure.need.bytes)
+            }
+            Content::Bytes(token, _) => {
+                let origin = self.origin(token).map(|(value, _)| value);
+                let current = origin.filter(|value| self.values[value.index()] == Some(token));
+                let holder =
+                    current.or_else(|| self.values.iter().position(|&held| held == Some(token)).map(Value::new));
+                match (holder, origin) {
+                    (Some(value), _) if origin != Some(wanted) => format!("`{}`", self.problem.value_name(value)),
+                    (_, Some(value)) => format!("an older value of `{}`", self.problem.value_name(value)),
+                    _ => "another constant".into(),
+                }
+            }
+        }
+    }
+
+    fn origin(&self, token: Token) -> Option<(Value, usize)> {
+        match token {
+            Token::Defined(number) => Some(self.definitions[number]),
+            Token::Constant(_) => None,
+        }
+    }
+
+    /// The write that destroyed the value or, if it never was on the trail, where it was put instead; and the move that
+    /// brought the wrong content to the read.
+    fn causes(&self, failure: &Failure) -> Vec<Remark> {
+        let (name, token) = (self.problem.value_name(failure.need.value), self.values[failure.need.value.index()]);
+        let whole = |content| matches!(content, Content::Bytes(held, bytes) if Some(held) == token && bytes >= failure.need.bytes);
+        let spell = |place| self.problem.machine.loc_name(self.code.places.loc_at(place));
+        let real = || self.writes.iter().rev().filter(|write| write.place != Place::SCRATCH);
+        let culprit = real().find(|write| (whole(write.old) || write.source.is_some_and(whole)) && !whole(write.new));
+        let mut remarks = Vec::new();
+        if let Some(write) = culprit {
+            let (site, place) = (self.code.sites[write.event], spell(write.place));
+            remarks.push(match (write.source.is_some_and(whole), write.new, site) {
+                (true, ..) => remark(site, format!("this carries only part of `{name}` to {place}")),
+                (_, Content::Bytes(held, _), _) if Some(held) != token => remark(
+                    site,
+                    format!("`{name}` in {place} is overwritten here with {}", self.describe(write.new, failure)),
+                ),
+                (.., Site::Inst(_)) => remark(site, format!("`{name}` in {place} is clobbered here")),
+                _ => remark(site, format!("this write destroys `{name}` in {place}")),
+            });
+        } else if let Some((value, event)) = token.and_then(|token| self.origin(token)) {
+            let Event::Define { place, .. } = self.code.events[event] else { return remarks };
+            let alias = if value == failure.need.value {
+                String::new()
+            } else {
+                format!(", as `{}`", self.problem.value_name(value))
+            };
+            let place = spell(if place == Place::SCRATCH { Place::NOWHERE } else { place });
+            remarks.push(remark(self.code.sites[event], format!("`{name}` gets its value here{alias}, in {place}")));
+        }
+        let last = real().next().filter(|last| culprit.is_none_or(|culprit| culprit.event != last.event));
+        if let Some(write) = last.filter(|last| remarks.iter().all(|other| other.site != self.code.sites[last.event])) {
+            remarks.push(remark(self.code.sites[write.event], format!("{} is last written here", spell(write.place))));
+        }
+        remarks
+    }
+}
+
+fn cut(content: Content, keep: u8) -> Content {
+    match content {
+        _ if keep == 0 => Content::Junk,
+        Content::Bytes(token, bytes) => Content::Bytes(token, bytes.min(keep)),
+        other => other,
+    }
+}

@@ -1,0 +1,221 @@
+//! The rules that can be judged at one instruction or edit, whatever path leads there.
+
+use regcert_model::{
+    Area, Constraint, Edit, Inst, InstData, Loc, Operand, Problem, Reg, RegSet, Site, Slot, Solution, Value,
+};
+
+use super::definitions::Definitions;
+use super::tables::{Registers, without};
+use super::{Checked, Rejection, Rule};
+
+pub fn check(problem: &Problem, solution: &Solution, registers: &Registers, definitions: &Definitions) -> Checked {
+    let unsaved = without(registers.callee_saved, solution.saves);
+    let mut local = Local { problem, solution, registers, definitions, unsaved, loadable: registers.allocatable };
+    for (index, data) in problem.insts.iter().enumerate() {
+        local.inst(Inst::new(index), data)?;
+    }
+    for (index, (_, edit)) in (0..).zip(&solution.edits) {
+        local.edit(edit, Site::Edit(index))?;
+    }
+    for (index, (edge, edit)) in (0..).zip(&solution.edge_edits) {
+        let site = Site::EdgeEdit(index);
+        if !problem.edges[edge.index()].splittable {
+            return Err(Rejection::new(problem, Rule::UnsplittableEdge, site, "this edge cannot be split for an edit"));
+        }
+        local.edit(edit, site)?;
+    }
+    Ok(())
+}
+
+struct Local<'a> {
+    problem: &'a Problem,
+    solution: &'a Solution,
+    registers: &'a Registers,
+    definitions: &'a Definitions,
+    /// The callee-saved registers that the prologue does not keep.
+    unsaved: RegSet,
+    /// The registers that an edit may write: the allocatable ones, and those from which a fixed operand is read.
+    loadable: RegSet,
+}
+
+impl Local<'_> {
+    fn inst(&mut self, inst: Inst, data: &InstData) -> Checked {
+        let operands = &self.problem.operands[data.operands.range()];
+        let locations = &self.solution.locations[data.operands.range()];
+        if locations.first() == Some(&Loc::None) {
+            return Ok(());
+        }
+        let mut results = 0;
+        for (position, (operand, &loc)) in (0..).zip(operands.iter().zip(locations)) {
+            self.operand(operand, loc, locations, Site::Operand(inst, position))?;
+            results += usize::from(operand.role.writes());
+        }
+        if results > 1 {
+            self.results_apart(inst, operands, locations)?;
+        }
+        if let Some(clobbers) = data.clobbers.map(|index| &self.problem.clobbers[index as usize]) {
+            let spoiled = without(self.unsaved, without(self.unsaved, clobbers.regs));
+            spoiled.iter().try_for_each(|reg| self.write(reg, Site::Inst(inst)))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn operand(&mut self, operand: &Operand, loc: Loc, siblings: &[Loc], site: Site) -> Checked {
+        if !self.meets_constraint(operand.constraint, loc, siblings) {
+            return Err(self.broken_constraint(operand, loc, siblings, site));
+        }
+        let name = || self.problem.value_name(operand.value);
+        match loc {
+            Loc::Reg(reg) => {
+                let class = self.registers.class_of(self.problem.values[operand.value.index()]);
+                if reg.class() != class {
+                    return Err(self.wrong(
+                        Rule::Class,
+                        site,
+                        loc,
+                        format!("is no {} register, as `{}` needs", class.name(), name()),
+                    ));
+                }
+                if operand.role.writes() {
+                    return self.write(reg, site);
+                }
+                self.loadable.insert(reg);
+                Ok(())
+            }
+            Loc::Slot(slot) if u32::from(slot.size) < operand.ty.bytes() => Err(self.wrong(
+                Rule::Width,
+                site,
+                loc,
+                format!("is too small for the {} bytes of `{}`", operand.ty.bytes(), name()),
+            )),
+            _ => self.in_frame(loc, site),
+        }
+    }
+
+    #[inline]
+    fn meets_constraint(&self, constraint: Constraint, loc: Loc, siblings: &[Loc]) -> bool {
+        match (constraint, loc) {
+            (Constraint::Reg | Constraint::Any, Loc::Reg(reg)) => self.registers.allocatable.contains(reg),
+            (Constraint::Fixed(fixed), Loc::Reg(reg)) => reg == fixed,
+            (Constraint::Choice(index), Loc::Reg(reg)) => self.problem.choices[usize::from(index)].contains(reg),
+            (Constraint::Stack | Constraint::Any, Loc::Slot(_)) => true,
+            (Constraint::Slot(index), Loc::Slot(slot)) => slot == self.problem.fixed_slots[usize::from(index)],
+            (Constraint::Reuse(index), _) => match (loc, siblings[usize::from(index)]) {
+                (Loc::Slot(one), Loc::Slot(other)) => (one.area, one.offset) == (other.area, other.offset),
+                (one, other) => one == other,
+            },
+            _ => false,
+        }
+    }
+
+    #[cold]
+    fn broken_constraint(&self, operand: &Operand, loc: Loc, siblings: &[Loc], site: Site) -> Box<Rejection> {
+        let (problem, name) = (self.problem, self.problem.value_name(operand.value));
+        let spell = |loc| problem.machine.loc_name(loc).into_owned();
+        let wanted = match (operand.constraint, loc) {
+            (Constraint::Reg | Constraint::Any, Loc::Reg(_)) => {
+                return self.wrong(Rule::Reserved, site, loc, format!("is reserved, and `{name}` is not fixed to it"));
+            }
+            (Constraint::Fixed(reg), _) => spell(Loc::Reg(reg)),
+            (Constraint::Choice(index), _) => {
+                problem.choices[usize::from(index)].iter().map(Loc::Reg).map(spell).collect::<Vec<_>>().join(" or ")
+            }
+            (Constraint::Slot(index), _) => problem.fixed_slots[usize::from(index)].to_string(),
+            (Constraint::Reuse(index), _) => format!("{}, with operand {index}", spell(siblings[usize::from(index)])),
+            (Constraint::Stack, _) => "a slot".to_owned(),
+            _ => "a register".to_owned(),
+        };
+        self.wrong(Rule::Constraint, site, loc, format!("will not do for `{name}`, which must be in {wanted}"))
+    }
+
+    /// Registers are compared through a set and slots in sorted order, since an instruction may have many results.
+    fn results_apart(&self, inst: Inst, operands: &[Operand], locations: &[Loc]) -> Checked {
+        let shared = |position: usize| {
+            let fault =
+                format!("is shared by `{}` and another result", self.problem.value_name(operands[position].value));
+            Err(self.wrong(Rule::SharedResult, Site::Operand(inst, position as u32), locations[position], fault))
+        };
+        let (mut regs, mut slots) = (RegSet::EMPTY, Vec::new());
+        for position in (0..operands.len()).filter(|&position| operands[position].role.writes()) {
+            match locations[position] {
+                Loc::Reg(reg) if regs.contains(reg) => return shared(position),
+                Loc::Reg(reg) => regs.insert(reg),
+                Loc::Slot(slot) => slots.push((slot, position)),
+                Loc::None => {}
+            }
+        }
+        slots.sort_unstable();
+        let overlap =
+            |[(low, _), (high, _)]: &&[(Slot, usize); 2]| low.area == high.area && end(*low) > high.offset.into();
+        slots.array_windows().find(overlap).map_or(Ok(()), |[_, (_, position)]| shared(*position))
+    }
+
+    fn edit(&self, edit: &Edit, site: Site) -> Checked {
+        match *edit {
+            Edit::Move { to: to @ Loc::Slot(_), from: Loc::Slot(from), .. } => Err(self.wrong(
+                Rule::SlotToSlot,
+                site,
+                to,
+                format!("is filled straight from {from}; a move needs a register"),
+            )),
+            Edit::Move { to, from, .. } => self.in_frame(from, site).and_then(|()| self.fill(to, site)),
+            Edit::Swap(one, other) => self.fill(Loc::Reg(one), site).and_then(|()| self.fill(Loc::Reg(other), site)),
+            Edit::Remat { to, value } => self.constant(value, site).and_then(|()| self.fill(to, site)),
+            _ => unreachable!("the shape check refuses other edits"),
+        }
+    }
+
+    fn constant(&self, value: Value, site: Site) -> Checked {
+        self.definitions.constant(value).map(drop).ok_or_else(|| {
+            let name = self.problem.value_name(value);
+            let message =
+                format!("`{name}` cannot be computed again: its only definition must be a `const`, or a copy of one");
+            Rejection::new(self.problem, Rule::Remat, site, message)
+        })
+    }
+
+    /// An edit writes `loc`.
+    #[inline]
+    fn fill(&self, loc: Loc, site: Site) -> Checked {
+        match loc {
+            Loc::Reg(reg) if self.loadable.contains(reg) => self.write(reg, site),
+            Loc::Reg(_) => {
+                Err(self.wrong(Rule::Reserved, site, loc, "is reserved, and no input is fixed to it".into()))
+            }
+            _ => self.in_frame(loc, site),
+        }
+    }
+
+    #[inline]
+    fn write(&self, reg: Reg, site: Site) -> Checked {
+        if self.unsaved.contains(reg) {
+            let fault = "belongs to the caller, and is written though `saves` does not list it";
+            return Err(self.wrong(Rule::CalleeSaved, site, Loc::Reg(reg), fault.into()));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn in_frame(&self, loc: Loc, site: Site) -> Checked {
+        match (loc, self.solution.frame) {
+            (Loc::Slot(slot), Some(frame)) if slot.area == Area::Stack && end(slot) > frame.into() => {
+                Err(self.wrong(Rule::Frame, site, loc, format!("does not fit in the frame of {frame} bytes")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A rejection that reads "`loc` `fault`".
+    #[cold]
+    fn wrong(&self, rule: Rule, site: Site, loc: Loc, fault: String) -> Box<Rejection> {
+        let name = self.problem.machine.loc_name(loc);
+        let mut rejection = Rejection::new(self.problem, rule, site, format!("{name} {fault}"));
+        rejection.location = Some(name.into_owned());
+        rejection
+    }
+}
+
+fn end(slot: Slot) -> u64 {
+    u64::from(slot.offset) + u64::from(slot.size)
+}

@@ -1,0 +1,143 @@
+//! Numbers for everywhere that a value can start.
+//!
+//! ```text
+//! 0 … 191      192       193       194 …                              …
+//! registers    nowhere   scratch   slots, by area and first byte      constants
+//! ```
+//!
+//! Slots that start at the same byte are one place, whatever their sizes. Each constant has a place of its own that
+//! always holds it and is never written, so rematerialization is a move like any other.
+
+use std::ops::Range;
+
+use regcert_model::{Area, Class, Edit, Loc, Problem, Reg, Slot, Solution};
+use rustc_hash::FxHashMap;
+
+/// The size of the widest value.
+pub const WIDEST: u8 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place(pub u32);
+
+impl Place {
+    /// Holds nothing. Only an `undef` value can be found here.
+    pub const NOWHERE: Self = Self((Class::ALL.len() * Reg::PER_CLASS) as u32);
+    /// Holds a value in transit, within one swap or copy.
+    pub const SCRATCH: Self = Self(Self::NOWHERE.0 + 1);
+    const FIRST_SLOT: u32 = Self::SCRATCH.0 + 1;
+
+    #[inline]
+    pub fn of_reg(reg: Reg) -> Self {
+        Self(reg.index() as u32)
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A slot's first byte, on one line of addresses on which the areas lie far apart.
+fn address(slot: Slot) -> u64 {
+    (slot.area as u64) << 40 | u64::from(slot.offset)
+}
+
+#[derive(Default)]
+pub struct Places {
+    /// The widest slot at each address that the function mentions, in order.
+    slots: Vec<Slot>,
+    /// By address: the position in `slots`.
+    positions: FxHashMap<u64, u32>,
+    constants: u32,
+}
+
+impl Places {
+    pub fn number(&mut self, problem: &Problem, solution: &Solution, constants: u32) {
+        self.constants = constants;
+        // Clearing costs as much as the table's capacity, which a small function should not pay for a huge one.
+        self.positions.clear();
+        self.positions.shrink_to(4 * self.slots.len().max(64));
+        self.slots.clear();
+        solution.locations.iter().for_each(|&loc| self.mention(loc));
+        for edit in solution.edits.iter().map(|(_, edit)| edit).chain(solution.edge_edits.iter().map(|(_, edit)| edit))
+        {
+            match *edit {
+                Edit::Move { to, from, .. } => [to, from].into_iter().for_each(|loc| self.mention(loc)),
+                Edit::Remat { to, .. } => self.mention(to),
+                _ => {}
+            }
+        }
+        problem.clobbers.iter().flat_map(|clobbers| &clobbers.slots).for_each(|&slot| self.mention(Loc::Slot(slot)));
+        self.slots.sort_unstable_by_key(|&slot| address(slot));
+        self.positions.extend(self.slots.iter().map(|&slot| address(slot)).zip(0..));
+    }
+
+    #[inline]
+    fn mention(&mut self, loc: Loc) {
+        let Loc::Slot(slot) = loc else { return };
+        let position = *self.positions.entry(address(slot)).or_insert_with(|| {
+            self.slots.push(slot);
+            self.slots.len() as u32 - 1
+        });
+        let widest = &mut self.slots[position as usize].size;
+        *widest = slot.size.max(*widest);
+    }
+
+    pub fn count(&self) -> usize {
+        self.of_constant(self.constants).index()
+    }
+
+    #[inline]
+    pub fn of(&self, loc: Loc) -> Place {
+        match loc {
+            Loc::None => Place::NOWHERE,
+            Loc::Reg(reg) => Place::of_reg(reg),
+            Loc::Slot(slot) => Place(Place::FIRST_SLOT + self.positions[&address(slot)]),
+        }
+    }
+
+    #[inline]
+    pub fn of_constant(&self, number: u32) -> Place {
+        Place(Place::FIRST_SLOT + self.slots.len() as u32 + number)
+    }
+
+    /// The widest slot that starts at `place`, if it is on the stack.
+    pub fn slot_at(&self, place: Place) -> Option<Slot> {
+        self.slots.get(place.0.checked_sub(Place::FIRST_SLOT)? as usize).copied()
+    }
+
+    /// The register or slot at `place`.
+    pub fn loc_at(&self, place: Place) -> Loc {
+        match Class::ALL.get(place.index() / Reg::PER_CLASS) {
+            Some(&class) => Loc::Reg(Reg::new(class, (place.index() % Reg::PER_CLASS) as u8)),
+            None => self.slot_at(place).map_or(Loc::None, Loc::Slot),
+        }
+    }
+
+    /// The places of the outgoing arguments.
+    pub fn outgoing(&self) -> Range<u32> {
+        let first = self.slots.partition_point(|slot| slot.area < Area::Outgoing);
+        Place::FIRST_SLOT + first as u32..self.of_constant(0).0
+    }
+
+    /// The places that start inside `slot`, after its own `place`.
+    #[inline]
+    pub fn inside(&self, slot: Slot, place: Place) -> Range<u32> {
+        let later = &self.slots[(place.0 - Place::FIRST_SLOT) as usize + 1..];
+        let count = later.iter().take_while(|&&other| address(other) < address(slot) + u64::from(slot.size)).count();
+        place.0 + 1..place.0 + 1 + count as u32
+    }
+
+    /// The places that start before `slot`, at `place`, and can hold a value that reaches into it; each with the number
+    /// of its bytes that lie outside.
+    #[inline]
+    pub fn reaching_into(&self, slot: Slot, place: Place) -> impl Iterator<Item = (Place, u8)> {
+        let earlier = self.slots[..(place.0 - Place::FIRST_SLOT) as usize].iter().rev();
+        (1..)
+            .zip(earlier)
+            .map(move |(back, &other)| (Place(place.0 - back), address(slot) - address(other), other.size))
+            .take_while(|&(_, distance, _)| distance < WIDEST.into())
+            .filter(|&(_, distance, size)| distance < size.into())
+            .map(|(place, distance, _)| (place, distance as u8))
+    }
+}
