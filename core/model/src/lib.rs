@@ -12,6 +12,8 @@ mod machine;
 mod names;
 mod problem;
 mod solution;
+#[cfg(feature = "std")]
+pub mod text;
 pub mod x64;
 
 pub use index::Span;

@@ -2,7 +2,9 @@
 
 use alloc::{borrow::Cow, format, string::String};
 
-use crate::{Area, Block, Class, Edge, Inst, InstKind, Loc, Machine, MachineKind, Problem, Reg, Slot, Type, Value};
+use crate::{
+    Area, Block, Class, Edge, Inst, InstKind, Loc, Machine, MachineKind, Problem, Reg, Role, Slot, Type, Value,
+};
 
 const X64_INT: [&str; 16] =
     ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
@@ -41,6 +43,16 @@ impl Class {
     /// Its name, such as `int`.
     pub const fn name(self) -> &'static str {
         ["int", "float", "vector"][self as usize]
+    }
+}
+
+impl Role {
+    /// Every role, in the order in which they act.
+    pub const ALL: [Self; 4] = [Self::Early, Self::Use, Self::Def, Self::Late];
+
+    /// Its name, such as `def`.
+    pub const fn name(self) -> &'static str {
+        ["early", "use", "def", "late"][self as usize]
     }
 }
 

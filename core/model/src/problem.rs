@@ -26,7 +26,8 @@ index!(
 );
 
 /// When an instruction touches an operand. Clobbers are destroyed between `Use` and `Def`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Written before the inputs are read.
     Early,
@@ -117,7 +118,7 @@ pub struct InstData {
 }
 
 /// What an instruction destroys.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Clobbers {
     /// All that a call destroys on this machine.

@@ -1,0 +1,238 @@
+//! The syntax of `.ra`: from lines to a document, one function at a time.
+
+use super::cursor::Cursor;
+use super::document::{Block, EDITS, Edge, Function, Line, Machine, Operand, Param, Word};
+use super::resolve::Resolver;
+use super::{Fault, check_version, content_start, fault};
+use crate::{Class, Role, Span, Type};
+
+pub const HEADINGS: [&str; 7] = ["version", "machine", "class", "callee-saved", "reserved", "function", "block"];
+
+pub fn read(text: &str) -> Result<Vec<super::Function>, Fault> {
+    let mut parser = Parser::default();
+    let mut start = content_start(text);
+    for line in text[start..].split_inclusive(['\n', '\r']) {
+        let mut cursor = Cursor::new(line.trim_end(), start);
+        start += line.len();
+        if !cursor.at_end() {
+            parser.line(&mut cursor)?;
+            if !cursor.at_end() {
+                return cursor.expected("the end of the line");
+            }
+            parser.begun = true;
+        }
+    }
+    parser.end_part()?;
+    parser.resolver.finish()
+}
+
+#[derive(Default)]
+struct Parser<'a> {
+    resolver: Resolver,
+    begun: bool,
+    machine: Option<Machine<'a>>,
+    function: Option<Function<'a>>,
+}
+
+impl<'a> Parser<'a> {
+    fn line(&mut self, cursor: &mut Cursor<'a>) -> Result<(), Fault> {
+        let (start, mut ahead) = (cursor.position(), *cursor);
+        let in_block = self.function.as_ref().is_some_and(|function| !function.blocks.is_empty());
+        let heading = ahead.one_of(&HEADINGS, |word| word);
+        if let Some(heading) = heading.filter(|&word| !(in_block && is_opcode(word, *cursor, ahead))) {
+            *cursor = ahead;
+            return self.heading(heading, cursor, start);
+        }
+        let Some(block) = self.function.as_mut().and_then(|function| function.blocks.last_mut()) else {
+            return cursor.expected(match (&self.machine, &self.function) {
+                (None, _) => "`machine`",
+                (_, None) => "`function`",
+                _ => "`block`",
+            });
+        };
+        let line = edit(cursor)?.map_or_else(|| instruction(cursor), Ok)?;
+        block.code.push(Line { span: cursor.since(start), ..line });
+        Ok(())
+    }
+
+    fn heading(&mut self, heading: &str, cursor: &mut Cursor<'a>, start: usize) -> Result<(), Fault> {
+        let misplaced = |must: &str| fault(Span::new(start, start + heading.len()), format!("`{heading}` must {must}"));
+        match (heading, &mut self.machine, &mut self.function) {
+            ("version", ..) if self.begun => return misplaced("come first"),
+            ("version", ..) => check_version(cursor.number("a version number")?, cursor.since(start))?,
+            ("machine", ..) => {
+                self.end_part()?;
+                self.machine = Some(Machine { name: cursor.free_word("a machine's name")?, ..Machine::default() });
+            }
+            (_, None, _) => return misplaced("come after a `machine` line"),
+            ("function", ..) => {
+                self.end_part()?;
+                self.function = Some(function(cursor, start)?);
+            }
+            ("block", _, Some(function)) => function.blocks.push(block(cursor, start)?),
+            ("block", _, None) => return misplaced("come after a `function` line"),
+            (_, _, Some(_)) => return misplaced("stand between a `machine` line and its first function"),
+            (_, Some(machine), None) => registers(heading, machine, cursor)?,
+        }
+        Ok(())
+    }
+
+    /// Resolves what has just ended: a function, or else the lines that describe a machine.
+    fn end_part(&mut self) -> Result<(), Fault> {
+        match (self.function.take(), &self.machine) {
+            (Some(function), _) => self.resolver.function(&function),
+            (None, Some(machine)) => self.resolver.machine(machine, machine.name.span),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// Whether a line that starts with the word of a heading is an instruction after all, as opcodes are free text.
+fn is_opcode(heading: &str, mut line: Cursor, mut rest: Cursor) -> bool {
+    if line.free_word("").is_ok_and(|word| !word.is(heading)) || rest.sees("->") {
+        return true;
+    }
+    let operands = rest.one_of(&Role::ALL, Role::name).is_some() || rest.keyword("clobbers");
+    operands && rest.sees_name() && rest.one_of(&["freq", "frame", "saves"], |word| word).is_none()
+}
+
+fn registers<'a>(heading: &str, machine: &mut Machine<'a>, cursor: &mut Cursor<'a>) -> Result<(), Fault> {
+    let list = match heading {
+        "reserved" => &mut machine.reserved,
+        "callee-saved" => &mut machine.callee_saved,
+        _ => match cursor.one_of(&Class::ALL, Class::name) {
+            Some(Class::Int) => &mut machine.int,
+            Some(Class::Float) => &mut machine.float,
+            Some(Class::Vector) => &mut machine.vector,
+            None => return cursor.expected("`int`, `float` or `vector`"),
+        },
+    };
+    while !cursor.at_end() {
+        let mut word = cursor.name("a register")?;
+        if heading == "callee-saved" && cursor.mark(":") {
+            word.text = format!("{}:{}", word.text, cursor.number::<u8>("a number of bytes")?).into();
+        }
+        list.push(word);
+        cursor.mark(",");
+    }
+    Ok(())
+}
+
+fn function<'a>(cursor: &mut Cursor<'a>, start: usize) -> Result<Function<'a>, Fault> {
+    let mut function = Function { name: cursor.name("the function's name")?, ..Function::default() };
+    let mut saving = false;
+    while !cursor.at_end() {
+        if function.frame.is_none() && cursor.keyword("frame") {
+            function.frame = Some(cursor.number("the frame's size in bytes")?);
+        } else if saving {
+            function.saves.push(cursor.name("a register")?);
+            cursor.mark(",");
+        } else if cursor.keyword("saves") {
+            saving = true;
+        } else {
+            return cursor.expected("`frame`, `saves` or the end of the line");
+        }
+    }
+    Ok(Function { span: cursor.since(start), ..function })
+}
+
+fn block<'a>(cursor: &mut Cursor<'a>, start: usize) -> Result<Block<'a>, Fault> {
+    let name = cursor.name("the block's name")?;
+    let params = bracketed(cursor, |cursor| Ok(Param { value: cursor.name("a parameter")?, ty: suffix(cursor)? }))?;
+    let freq = cursor.keyword("freq").then(|| cursor.number("a frequency")).transpose()?;
+    cursor.expect(":")?;
+    Ok(Block { name, params, freq, code: Vec::new(), span: cursor.since(start) })
+}
+
+fn edit<'a>(cursor: &mut Cursor<'a>) -> Result<Option<Line<'a>>, Fault> {
+    let mut ahead = *cursor;
+    let Some(op) = ahead.one_of(&EDITS, |word| word) else { return Ok(None) };
+    // `move.l` and `swap-bytes` are opcodes like any other.
+    let ty = if op == "move" { suffix(&mut ahead).unwrap_or(None) } else { None };
+    if ty.is_none() && !{ *cursor }.free_word("")?.is(op) {
+        return Ok(None);
+    }
+    *cursor = ahead;
+    if ahead.one_of(&Role::ALL, Role::name).is_some() && ahead.sees_name() {
+        return cursor.expected(&format!("a location (`{op}` is an edit; give the instruction another opcode)"));
+    }
+    let to = cursor.phrase("a location")?;
+    cursor.expect(if op == "swap" { "," } else { "<-" })?;
+    let from = if op == "remat" { cursor.name("a value")? } else { cursor.phrase("a location")? };
+    Ok(Some(Line { op: Word::new(op), to: Some(to), from: Some(from), ty, ..Line::default() }))
+}
+
+fn instruction<'a>(cursor: &mut Cursor<'a>) -> Result<Line<'a>, Fault> {
+    let mut line = Line { op: cursor.free_word("an opcode")?, ..Line::default() };
+    if !ends_list(*cursor) && !{ *cursor }.keyword("clobbers") {
+        line.operands = separated(cursor, operand)?;
+    }
+    if cursor.keyword("clobbers") {
+        while line.clobbers.is_empty() || !ends_list(*cursor) {
+            line.clobbers.push(cursor.phrase("a location or `caller-saved`")?);
+            cursor.mark(",");
+        }
+    }
+    line.returns_twice = cursor.keyword("returns-twice");
+    if cursor.mark("->") {
+        line.edges = separated(cursor, edge)?;
+    }
+    if cursor.keyword("at") {
+        line.source = Some(if cursor.sees("\"") { cursor.name("") } else { cursor.expected("text in double quotes") }?);
+    }
+    Ok(line)
+}
+
+/// Whether what comes next is past the operands and the clobbers.
+fn ends_list(mut cursor: Cursor) -> bool {
+    cursor.at_end()
+        || cursor.sees("->")
+        || cursor.keyword("returns-twice")
+        || (cursor.keyword("at") && cursor.sees("\""))
+}
+
+fn operand<'a>(cursor: &mut Cursor<'a>) -> Result<Operand<'a>, Fault> {
+    let start = cursor.position();
+    let Some(role) = cursor.one_of(&Role::ALL, Role::name) else {
+        return cursor.expected("`def`, `use`, `early` or `late`");
+    };
+    let (value, ty) = (cursor.name("a value")?, suffix(cursor)?);
+    let constraint = cursor.mark(":").then(|| cursor.phrase("a constraint")).transpose()?;
+    let location = cursor.mark("@").then(|| cursor.phrase("a location")).transpose()?;
+    Ok(Operand { role, value, ty, constraint, location, span: cursor.since(start) })
+}
+
+fn edge<'a>(cursor: &mut Cursor<'a>) -> Result<Edge<'a>, Fault> {
+    let start = cursor.position();
+    let (to, args) = (cursor.name("a block")?, bracketed(cursor, |cursor| cursor.name("a value"))?);
+    let unsplittable = cursor.keyword("unsplittable");
+    Ok(Edge { to, args, unsplittable, edits: Vec::new(), span: cursor.since(start) })
+}
+
+/// An optional `.TYPE`.
+fn suffix(cursor: &mut Cursor) -> Result<Option<Type>, Fault> {
+    if !cursor.mark(".") {
+        return Ok(None);
+    }
+    let ty = cursor.one_of(&Type::ALL, Type::name);
+    ty.map_or_else(|| cursor.expected("a type (i8, i16, i32, i64, f32, f64 or v128)"), |ty| Ok(Some(ty)))
+}
+
+/// One or more items, with commas between them.
+fn separated<'a, T>(cursor: &mut Cursor<'a>, item: fn(&mut Cursor<'a>) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+    let mut items = vec![item(cursor)?];
+    while cursor.mark(",") {
+        items.push(item(cursor)?);
+    }
+    Ok(items)
+}
+
+/// An optional list in round brackets.
+fn bracketed<'a, T>(cursor: &mut Cursor<'a>, item: fn(&mut Cursor<'a>) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+    if !cursor.mark("(") || cursor.mark(")") {
+        return Ok(Vec::new());
+    }
+    let items = separated(cursor, item)?;
+    cursor.expect(")")?;
+    Ok(items)
+}
