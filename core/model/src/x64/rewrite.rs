@@ -1,9 +1,7 @@
 //! The record of one peephole rewrite.
 //!
-//! A function's records come in *sweeps*. A sweep takes the blocks in ascending order, and walks each from its end to
-//! its start; a record that lies behind the walk starts the next sweep. The walk never looks at what precedes the
-//! matched instructions, so [`Rewrite::at`] needs no correction for the earlier rewrites of a sweep. A replacement is
-//! walked over again, and may be part of the next match.
+//! A function's records are grouped by block, in ascending order. Those of one block take effect one after another,
+//! anywhere in it. What is live at a block's end is always taken from the listing as it was before any rewrite.
 
 use alloc::borrow::Cow;
 

@@ -1,0 +1,118 @@
+//! Reads a file of rules.
+//!
+//! An entry starts in the first column, and goes on over indented lines. `#` starts a comment.
+//!
+//! ```text
+//! let CHOICE = alternative | …
+//! name: instruction; … => instruction; …  if guard, …  for CHOICE = alternative | …
+//! ```
+
+mod choices;
+mod constants;
+mod form;
+mod guards;
+mod tokens;
+
+use std::collections::HashSet;
+
+use self::choices::Choice;
+use self::tokens::Token;
+use crate::Rule;
+
+/// The most forms of one rule.
+const MOST_FORMS: usize = 2000;
+
+/// Why a file of rules cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+#[non_exhaustive]
+pub struct ReadError {
+    /// The line, from 1.
+    pub line: u32,
+    /// The cause.
+    pub message: String,
+}
+
+impl ReadError {
+    #[cold]
+    fn new(line: u32, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
+
+/// A rule, or without a name a `let`.
+struct Entry<'a> {
+    name: Option<&'a str>,
+    line: u32,
+    tokens: Vec<Token<'a>>,
+}
+
+/// Reads the rules in `text`.
+pub fn read(text: &str) -> Result<Vec<Rule<'_>>, ReadError> {
+    let mut rules = Vec::new();
+    let mut choices = Vec::new();
+    let mut names = HashSet::new();
+    for Entry { name, line, tokens } in entries(text)? {
+        match name {
+            None => choices.push(Choice::read(&tokens, line)?),
+            Some(name) if names.insert(name) => rules.push(rule(name, line, &tokens, &mut choices)?),
+            Some(name) => return Err(ReadError::new(line, format!("there is already a rule called `{name}`"))),
+        }
+    }
+    Ok(rules)
+}
+
+fn entries(text: &str) -> Result<Vec<Entry<'_>>, ReadError> {
+    let mut entries = Vec::new();
+    for (text, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        let mut text = text.split_once('#').map_or(text, |(code, _)| code).trim_end();
+        if text.is_empty() {
+            continue;
+        }
+        if !text.starts_with([' ', '\t']) {
+            let name;
+            (name, text) = head(text).ok_or_else(|| {
+                ReadError::new(line, "expected `let`, or a rule's name and `:`; indent a line that continues a rule")
+            })?;
+            entries.push(Entry { name, line, tokens: Vec::new() });
+        }
+        let entry = entries.last_mut().ok_or_else(|| ReadError::new(line, "an indented line continues no rule"))?;
+        tokens::scan(text, line, &mut entry.tokens)?;
+    }
+    Ok(entries)
+}
+
+/// Splits the first line of an entry into its name and the rest.
+fn head(text: &str) -> Option<(Option<&str>, &str)> {
+    if let Some(rest) = text.strip_prefix("let").filter(|rest| rest.starts_with([' ', '\t'])) {
+        return Some((None, rest));
+    }
+    let (name, rest) = text.split_once(':')?;
+    let name = name.trim_end();
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+    is_name.then_some((Some(name), rest))
+}
+
+fn rule<'a>(
+    name: &'a str,
+    line: u32,
+    tokens: &[Token<'a>],
+    choices: &mut Vec<Choice<'a>>,
+) -> Result<Rule<'a>, ReadError> {
+    let shared = choices.len();
+    let mut clauses = tokens.split(|token| token.text == "for");
+    let body = clauses.next().unwrap_or_default();
+    for clause in clauses {
+        choices.push(Choice::read(clause, clause.first().map_or(line, |token| token.line))?);
+    }
+    let mut rule = Rule { name, line, variables: Vec::new(), forms: Vec::new() };
+    choices::expand(body, choices, &mut |tokens| {
+        if rule.forms.len() == MOST_FORMS {
+            return Err(ReadError::new(line, format!("`{name}` has more than {MOST_FORMS} forms")));
+        }
+        rule.forms.push(form::parse(tokens, line, &mut rule.variables)?);
+        Ok(())
+    })?;
+    choices.truncate(shared);
+    Ok(rule)
+}
