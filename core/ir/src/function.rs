@@ -350,10 +350,7 @@ impl Function {
     /// Adds a scalar constant of any width from its words, lowest first, which are cut or zero-extended to fit.
     pub fn add_bits(&mut self, ty: Type, words: &[u64]) -> Value {
         let bits = ty.bits();
-        let word = |index: u32| {
-            let unused = 64u32.saturating_sub(bits - 64 * index);
-            words.get(index as usize).map_or(0, |word| word << unused >> unused)
-        };
+        let word = |index| word_of(words, bits, index);
         if bits <= 64 {
             return self.add_constant(ty, Constant::Bits(word(0)));
         }
@@ -414,6 +411,13 @@ impl Function {
     pub fn set_numbers(&mut self, inst: Inst, numbers: &[i64]) {
         self[inst].list = Span::append(&mut self.numbers, numbers);
     }
+}
+
+/// One word of a number of `bits` bits, from `words` cut or zero-extended to that width.
+#[inline]
+pub(crate) fn word_of(words: &[u64], bits: u32, index: u32) -> u64 {
+    let unused = 64u32.saturating_sub(bits - 64 * index);
+    words.get(index as usize).map_or(0, |word| word << unused >> unused)
 }
 
 macro_rules! indexed_by {

@@ -7,14 +7,24 @@
 //!
 //! A [`Function`] is a handful of flat arrays, and refers to its [`Module`] only through [`Symbol`]s.
 
+mod builder;
+mod cfg;
+mod edit;
+mod error;
 mod function;
 mod index;
 mod instruction;
 mod intrinsic;
 mod module;
+mod print;
+mod read;
 mod routines;
 mod types;
+mod verify;
 
+pub use builder::Builder;
+pub use cfg::{Cfg, Dominators};
+pub use error::{Error, ErrorKind, limits};
 pub use function::{
     Attributes, Call, Constant, Convention, Definition, Function, Passing, Signature, StackProtector, Tail, ValueData,
 };
@@ -24,4 +34,6 @@ pub use instruction::{
 };
 pub use intrinsic::Intrinsic;
 pub use module::{Chunk, Constructor, Data, Global, GlobalKind, Linkage, Module, Relocation, ThreadLocal, Visibility};
+pub use read::{Bodies, parse, scan};
 pub use types::{Align, Lane, Type};
+pub use verify::{verify, verify_function};

@@ -1,0 +1,346 @@
+//! Prints one function. Values are named `%vN` in order of definition, and blocks `bN`.
+
+use std::fmt::{self, Write};
+
+use super::{Printer, joined, placement, properties};
+use crate::{
+    Access, Attributes, CallSite, Constant, Convention, Flags, Function, Inst, Intrinsic, Op, Passing, StackProtector,
+    Tail, Type, Value,
+};
+
+struct Body<'p, 'a> {
+    printer: &'p mut Printer<'a>,
+    function: &'a Function,
+    numbers: Vec<u32>,
+    /// The lines that must come before the instruction being printed.
+    preamble: String,
+}
+
+impl<'a> Printer<'a> {
+    pub(super) fn function(&mut self, out: &mut impl Write, function: &'a Function) -> fmt::Result {
+        let (global, name, signature) =
+            (self.module.global(function.symbol), self.address(function.symbol, 0), &function.signature);
+        let mut body =
+            Body { printer: self, function, numbers: vec![0; function.values.len()], preamble: String::new() };
+        let results = function.places().flat_map(|(_, inst)| function.results(inst));
+        for (value, number) in function.parameters().chain(results).zip(0..) {
+            body.numbers[value.index()] = number;
+        }
+        let parameters =
+            function.parameters().zip(&signature.parameters).map(|(value, &how)| body.argument(value, how));
+        let parameters = joined(parameters.chain(signature.variadic.then(|| "...".into())));
+        let result = result(signature.convention, signature.result_passing, &signature.results);
+        let (attributes, placement) = (attributes(function.attributes), placement(global, " "));
+        writeln!(out, "\ndefine {}{result} {name}({parameters}){attributes}{placement} {{", properties(global))?;
+        for block in function.all_blocks() {
+            writeln!(out, "b{}:", block.0)?;
+            function.insts(block).try_for_each(|inst| body.statement(out, inst))?;
+        }
+        writeln!(out, "}}")
+    }
+}
+
+/// Each attribute, after a space.
+pub(super) fn attributes(attributes: Attributes) -> String {
+    let protector = attributes.stack_protector;
+    let all = [
+        (attributes.no_return, " noreturn"),
+        (attributes.cold, " cold"),
+        (attributes.returns_twice, " returns_twice"),
+        (attributes.no_red_zone, " noredzone"),
+        (protector == StackProtector::Buffers, " ssp"),
+        (protector == StackProtector::Strong, " sspstrong"),
+        (protector == StackProtector::Always, " sspreq"),
+        (attributes.frame_pointer, " \"frame-pointer\"=\"all\""),
+        (attributes.realign_stack, " \"stackrealign\""),
+    ];
+    all.into_iter().filter_map(|(present, text)| present.then_some(text)).collect()
+}
+
+/// An attribute and a space. LLVM cannot say [`Passing::Pair`] of an `i64`.
+fn passing(passing: Passing) -> String {
+    match passing {
+        Passing::Plain | Passing::Pair => String::new(),
+        Passing::SignExtend => "signext ".into(),
+        Passing::ZeroExtend => "zeroext ".into(),
+        Passing::ByValue { size, align } => format!("byval([{size} x i8]) align {} ", align.bytes()),
+        Passing::StructReturn => "sret(i8) ".into(),
+    }
+}
+
+fn tuple(types: &[Type]) -> String {
+    match types {
+        [] => "void".into(),
+        [ty] => ty.to_string(),
+        _ => format!("{{ {} }}", joined(types)),
+    }
+}
+
+fn result(convention: Convention, how: Passing, types: &[Type]) -> String {
+    let convention = match convention {
+        Convention::C => "",
+        Convention::Fast => "fastcc ",
+        Convention::SysV => "x86_64_sysvcc ",
+        Convention::Win64 => "win64cc ",
+    };
+    format!("{convention}{}{}", passing(how), tuple(types))
+}
+
+fn scalar(ty: Type, words: &[u64]) -> String {
+    let low = words[0];
+    match ty {
+        Type::I1 => (low == 1).to_string(),
+        Type::Int(bits @ ..=64) => ((low << (64 - bits)) as i64 >> (64 - bits)).to_string(),
+        Type::Ptr if low == 0 => "null".into(),
+        Type::Ptr => format!("inttoptr (i64 {} to ptr)", low as i64),
+        Type::Half => format!("0xH{low:04X}"),
+        // A conversion would make a signalling NaN quiet.
+        Type::Float if f32::from_bits(low as u32).is_nan() => {
+            format!("0x{:016X}", low >> 31 << 63 | 0x7ff << 52 | (low & 0x7f_ffff) << 29)
+        }
+        Type::Float => format!("0x{:016X}", f64::from(f32::from_bits(low as u32)).to_bits()),
+        Type::Double => format!("0x{low:016X}"),
+        Type::Fp80 => format!("0xK{:04X}{low:016X}", words[1]),
+        Type::Fp128 => format!("0xL{low:016X}{:016X}", words[1]),
+        _ if words[1..].iter().all(|&word| word == 0) => low.to_string(),
+        _ => words.iter().rev().fold("u0x".into(), |text, word| format!("{text}{word:016X}")),
+    }
+}
+
+/// A type as a part of an intrinsic's name.
+fn suffix(ty: Type) -> String {
+    match ty {
+        Type::Vector(lane, lanes) => format!("v{lanes}{}", suffix(lane.ty())),
+        Type::Int(bits) => format!("i{bits}"),
+        Type::Ptr => "p0".into(),
+        _ => format!("f{}", ty.bits()),
+    }
+}
+
+/// The types that an intrinsic's name spells out.
+fn overloads(intrinsic: Intrinsic, takes: &[Type], gives: &[Type]) -> Vec<Type> {
+    use Intrinsic::*;
+    match intrinsic {
+        Trap | ReturnAddress => Vec::new(),
+        Memcpy | Memmove => takes[..3].to_vec(),
+        Memset => vec![takes[0], takes[2]],
+        StackSave | FrameAddress | Frexp => gives.to_vec(),
+        LoadRelative | ReduceFAdd | ReduceFMul => vec![takes[1]],
+        PtrMask | PowI | Ldexp => takes.to_vec(),
+        SCmp | UCmp | LRound | LRint | FpToSiSat | FpToUiSat => vec![gives[0], takes[0]],
+        _ => vec![takes[0]],
+    }
+}
+
+impl Body<'_, '_> {
+    fn value(&self, value: Value) -> String {
+        let function = self.function;
+        match function.constant(value) {
+            None => format!("%v{}", self.numbers[value.index()]),
+            Some(Constant::Bits(bits)) => scalar(function.ty(value), &[bits]),
+            Some(Constant::Wide(words)) => scalar(function.ty(value), &function.words[words.range()]),
+            Some(Constant::Symbol(symbol, addend)) => self.printer.address(symbol, addend),
+            Some(Constant::Vector(lanes)) => format!("<{}>", self.list(&function.operands[lanes.range()])),
+            Some(Constant::Undef) => "undef".into(),
+            Some(Constant::Poison) => "poison".into(),
+        }
+    }
+
+    fn argument(&self, value: Value, how: Passing) -> String {
+        format!("{} {}{}", self.function.ty(value), passing(how), self.value(value))
+    }
+
+    fn list(&self, values: &[Value]) -> String {
+        joined(values.iter().map(|&value| self.argument(value, Passing::Plain)))
+    }
+
+    fn types(&self, values: impl IntoIterator<Item = Value>) -> Vec<Type> {
+        values.into_iter().map(|value| self.function.ty(value)).collect()
+    }
+
+    /// Puts a line before the instruction, and returns the name of its value.
+    fn before(&mut self, inst: Inst, text: &str) -> String {
+        let name = format!("%t{}.{}", inst.0, self.preamble.len());
+        self.preamble += &format!("  {name} = {text}\n");
+        name
+    }
+
+    fn statement(&mut self, out: &mut impl Write, inst: Inst) -> fmt::Result {
+        let function = self.function;
+        let text = self.instruction(inst);
+        out.write_str(&std::mem::take(&mut self.preamble))?;
+        match function.results(inst).len() {
+            0 => writeln!(out, "  {text}"),
+            1 => writeln!(out, "  {} = {text}", self.value(function.result(inst))),
+            _ => {
+                let ty = tuple(&self.types(function.results(inst)));
+                writeln!(out, "  %t{} = {text}", inst.0)?;
+                function.results(inst).enumerate().try_for_each(|(index, value)| {
+                    writeln!(out, "  {} = extractvalue {ty} %t{}, {index}", self.value(value), inst.0)
+                })
+            }
+        }
+    }
+
+    fn instruction(&mut self, inst: Inst) -> String {
+        let function = self.function;
+        let (op, operands) = (function[inst].op, function.operands(inst));
+        let flags =
+            Flags::ALL.iter().filter(|&&(flag, _)| flag != Flags::SAMESIGN && function[inst].flags.contains(flag));
+        let name = flags.fold(op.name().to_string(), |name, (_, flag)| format!("{name} {flag}"));
+        let ty = || function.ty(function.result(inst));
+        let all = self.list(operands);
+        let pair = || format!("{}, {}", self.list(&operands[..1]), self.value(operands[1]));
+        let volatile = |access: Access| if access.volatile { " volatile" } else { "" };
+        let atomic = |access: Access| if access.ordering.is_some() { " atomic" } else { "" };
+        let ordering =
+            |access: Access| access.ordering.map_or(String::new(), |ordering| format!(" {}", ordering.name()));
+        let ending = |access: Access| format!("{}, align {}", ordering(access), access.align.bytes());
+        match op {
+            Op::Binary(_) => format!("{name} {}", pair()),
+            Op::ICmp(predicate) => format!("{name} {} {}", predicate.name(), pair()),
+            Op::FCmp(predicate) => format!("{name} {} {}", predicate.name(), pair()),
+            Op::Cast(_) => format!("{name} {all} to {}", ty()),
+            Op::FNeg | Op::Freeze | Op::Select | Op::ExtractElement | Op::InsertElement => format!("{name} {all}"),
+            Op::Phi => {
+                let entry =
+                    |(&value, block): (&Value, &crate::Block)| format!("[ {}, %b{} ]", self.value(value), block.0);
+                format!("phi {} {}", ty(), joined(operands.iter().zip(function.targets(inst)).map(entry)))
+            }
+            Op::Alloca { size, align } if all.is_empty() => format!("alloca [{size} x i8], align {}", align.bytes()),
+            Op::Alloca { size, align } => format!("alloca [{size} x i8], {all}, align {}", align.bytes()),
+            Op::Load(access) => format!("load{}{} {}, {all}{}", atomic(access), volatile(access), ty(), ending(access)),
+            Op::Store(access) => format!("store{}{} {all}{}", atomic(access), volatile(access), ending(access)),
+            Op::AtomicRmw(op, access) => format!("{name}{} {} {all}{}", volatile(access), op.name(), ending(access)),
+            Op::CmpXchg(access) => {
+                let failure = access.ordering.map(|ordering| match ordering {
+                    crate::Ordering::AcqRel => crate::Ordering::Acquire,
+                    crate::Ordering::Release => crate::Ordering::Monotonic,
+                    other => other,
+                });
+                format!(
+                    "{name}{} {all}{}{}",
+                    volatile(access),
+                    ordering(access),
+                    ending(Access { ordering: failure, ..access })
+                )
+            }
+            Op::Fence { ordering, single_thread: false } => format!("fence {}", ordering.name()),
+            Op::Fence { ordering, .. } => format!("fence syncscope(\"singlethread\") {}", ordering.name()),
+            Op::Shuffle => {
+                let lane = |&lane: &i64| if lane < 0 { "i32 poison".into() } else { format!("i32 {lane}") };
+                format!(
+                    "{name} {all}, {} <{}>",
+                    ty().with_scalar(Type::I32),
+                    joined(function.numbers(inst).iter().map(lane))
+                )
+            }
+            Op::VaArg => format!("{name} {all}, {}", ty()),
+            Op::Address => self.address(inst, &name),
+            Op::Call(site) => self.call(inst, site),
+            Op::Intrinsic(intrinsic) => self.intrinsic(inst, intrinsic),
+            Op::Return => self.ret(inst),
+            Op::Unreachable => name,
+            Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch => self.branch(inst),
+        }
+    }
+
+    /// One `getelementptr` for each index; the last also adds the offset.
+    fn address(&mut self, inst: Inst, name: &str) -> String {
+        let (operands, numbers) = (self.function.operands(inst), self.function.numbers(inst));
+        let (mut base, offset) = (self.value(operands[0]), numbers[0]);
+        // `inbounds` speaks of each partial sum, and the order of the terms is lost.
+        let name = if operands.len() + usize::from(offset != 0) <= 2 { name } else { "getelementptr" };
+        let mut text = format!("{name} i8, ptr {base}, i64 {offset}");
+        for (position, (&index, &scale)) in operands.iter().zip(numbers).enumerate().skip(1) {
+            if position > 1 {
+                base = self.before(inst, &text);
+            }
+            let mut index = self.value(index);
+            if scale < 0 {
+                index = self.before(inst, &format!("mul i64 {index}, {scale}"));
+            }
+            text = format!("{name} [{} x i8], ptr {base}, i64 {index}", if scale < 0 { 1 } else { scale });
+        }
+        if operands.len() > 1 && offset != 0 { format!("{text}, i64 {offset}") } else { text }
+    }
+
+    fn call(&self, inst: Inst, site: CallSite) -> String {
+        let (function, call) = (self.function, self.function[site]);
+        let (callee, arguments) = (function.operands(inst)[0], &function.operands(inst)[1..]);
+        let tail = match call.tail {
+            Tail::Unmarked => "",
+            Tail::May => "tail ",
+            Tail::Must => "musttail ",
+            Tail::Never => "notail ",
+        };
+        let result = result(call.convention, call.result_passing, &self.types(function.results(inst)));
+        let prototype = call.fixed_arguments.map_or(String::new(), |fixed| {
+            let types = arguments[..fixed as usize].iter().map(|&argument| function.ty(argument).to_string());
+            format!(" ({})", joined(types.chain(["...".into()])))
+        });
+        let arguments =
+            joined(arguments.iter().zip(function.passing(site)).map(|(&value, &how)| self.argument(value, how)));
+        format!("{tail}call {result}{prototype} {}({arguments}){}", self.value(callee), attributes(call.attributes))
+    }
+
+    fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) -> String {
+        let operands = self.function.operands(inst);
+        if let Intrinsic::SMulHigh | Intrinsic::UMulHigh = intrinsic {
+            let extend = if intrinsic == Intrinsic::SMulHigh { "sext" } else { "zext" };
+            let [left, right] =
+                [0, 1].map(|side| self.before(inst, &format!("{extend} i64 {} to i128", self.value(operands[side]))));
+            let product = self.before(inst, &format!("mul i128 {left}, {right}"));
+            return format!("trunc i128 {} to i64", self.before(inst, &format!("lshr i128 {product}, 64")));
+        }
+        let (takes, gives) = (self.types(operands.iter().copied()), self.types(self.function.results(inst)));
+        let stem = format!("{} @llvm.{}", tuple(&gives), intrinsic.name());
+        let callee =
+            overloads(intrinsic, &takes, &gives).into_iter().fold(stem, |name, ty| format!("{name}.{}", suffix(ty)));
+        self.printer.intrinsics.insert(format!("{callee}({})", joined(takes)));
+        format!("call {callee}({})", self.list(operands))
+    }
+
+    fn ret(&mut self, inst: Inst) -> String {
+        let (operands, ty) = (self.function.operands(inst), tuple(&self.function.signature.results));
+        match operands {
+            [] => "ret void".into(),
+            [_] => format!("ret {}", self.list(operands)),
+            _ => {
+                let whole = operands.iter().enumerate().fold("poison".into(), |whole, (index, &leaf)| {
+                    self.before(inst, &format!("insertvalue {ty} {whole}, {}, {index}", self.list(&[leaf])))
+                });
+                format!("ret {ty} {whole}")
+            }
+        }
+    }
+
+    fn branch(&mut self, inst: Inst) -> String {
+        let function = self.function;
+        let operands = function.operands(inst);
+        let labels: Vec<_> = function.targets(inst).iter().map(|block| format!("label %b{}", block.0)).collect();
+        let text = match function[inst].op {
+            Op::Jump => format!("br {}", labels[0]),
+            Op::Branch => format!("br {}, {}", self.list(operands), joined(labels)),
+            Op::IndirectBranch => format!("indirectbr {}, [{}]", self.list(operands), joined(labels)),
+            _ => {
+                let arms: Vec<_> = operands
+                    .iter()
+                    .zip(labels)
+                    .map(|(&case, label)| format!("{}, {label}", self.list(&[case])))
+                    .collect();
+                format!(
+                    "switch {} [{}\n  ]",
+                    arms[0],
+                    arms[1..].iter().flat_map(|arm| ["\n    ", arm]).collect::<String>()
+                )
+            }
+        };
+        let weights = function.weights(inst);
+        if weights.iter().all(|&weight| weight == 0) {
+            return text;
+        }
+        self.printer.profiles.push(weights);
+        format!("{text}, !prof !{}", self.printer.profiles.len() - 1)
+    }
+}

@@ -1,0 +1,326 @@
+//! Tokens, read straight from the bytes.
+//!
+//! Invariant: a cursor rests on the first byte of a token, or at the end; reading a token also passes the blanks and
+//! comments after it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::error::Result;
+use crate::{Error, ErrorKind};
+
+/// A name without its sigil. Quoted text keeps its escapes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Name<'text> {
+    Number(u32),
+    Text(&'text str),
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(out),
+            Self::Text(text) => text.fmt(out),
+        }
+    }
+}
+
+const IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-');
+        byte += 1;
+    }
+    table
+};
+
+/// A place in the text.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'text> {
+    text: &'text str,
+    pub position: usize,
+    /// The line of the next token.
+    pub line: u32,
+    /// The line of the last token read.
+    pub last_line: u32,
+}
+
+impl<'text> Cursor<'text> {
+    pub fn new(text: &'text str) -> Self {
+        let mut cursor = Self { text, position: 0, line: 1, last_line: 1 };
+        cursor.advance(if text.starts_with('\u{feff}') { 3 } else { 0 });
+        cursor
+    }
+
+    /// The same place, in a text that stops at `end`.
+    pub fn until(self, end: usize) -> Self {
+        Self { text: &self.text[..end], ..self }
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'text [u8] {
+        &self.text.as_bytes()[self.position..]
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.position == self.text.len()
+    }
+
+    /// The next byte, or 0 at the end.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.peek_at(0)
+    }
+
+    #[inline]
+    pub fn peek_at(&self, ahead: usize) -> u8 {
+        self.text.as_bytes().get(self.position + ahead).copied().unwrap_or(0)
+    }
+
+    /// Whether the next token is on the line of the last.
+    #[inline]
+    pub fn on_same_line(&self) -> bool {
+        self.line == self.last_line && !self.at_end()
+    }
+
+    /// Passes a token of `length` bytes with no line break in it.
+    #[inline]
+    pub fn advance(&mut self, length: usize) {
+        self.position += length;
+        self.last_line = self.line;
+        self.position += usize::from(self.peek() == b' ');
+        if matches!(self.peek(), 0..=b' ' | b';') {
+            self.skip_blanks();
+        }
+    }
+
+    fn skip_blanks(&mut self) {
+        loop {
+            match self.peek() {
+                b' ' | b'\t' | b'\r' => self.position += 1,
+                b'\n' => (self.position, self.line) = (self.position + 1, self.line + 1),
+                b';' => self.position += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len()),
+                _ => return,
+            }
+        }
+    }
+
+    /// Passes `length` bytes, which may hold line breaks.
+    pub fn advance_lines(&mut self, length: usize) {
+        self.line += memchr::memchr_iter(b'\n', &self.rest()[..length]).count() as u32;
+        self.advance(length);
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", byte as char))) }
+    }
+
+    /// After an item of a list, passes a comma and says that there is more, or passes `close`.
+    #[inline]
+    pub fn more(&mut self, close: u8) -> Result<bool> {
+        if self.eat(b',') { Ok(true) } else { self.expect(close).map(|()| false) }
+    }
+
+    /// The letters, digits and `_.$-` that come next; perhaps none.
+    #[inline]
+    pub fn peek_word(&self) -> &'text str {
+        let rest = self.rest();
+        let length = rest.iter().position(|&byte| !IN_WORD[usize::from(byte)]).unwrap_or(rest.len());
+        &self.text[self.position..self.position + length]
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> &'text str {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.rest().starts_with(word.as_bytes()) && !IN_WORD[usize::from(self.peek_at(word.len()))];
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
+    }
+
+    /// Reads a word that `lookup` knows.
+    #[inline]
+    pub fn keyword<T>(&mut self, what: &str, lookup: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+        let word = self.peek_word();
+        let found = lookup(word).ok_or_else(|| self.expected(what))?;
+        self.advance(word.len());
+        Ok(found)
+    }
+
+    /// The value and the length of the number `ahead` bytes on, if it is a whole word of at most 19 digits.
+    #[inline]
+    pub fn peek_number(&self, ahead: usize) -> Option<(u64, usize)> {
+        let (mut value, mut end) = (0u64, ahead);
+        while let digit @ b'0'..=b'9' = self.peek_at(end) {
+            value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+            end += 1;
+        }
+        (matches!(end - ahead, 1..=19) && !IN_WORD[usize::from(self.peek_at(end))]).then_some((value, end))
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        let (value, length) = self.peek_number(0).ok_or_else(|| self.expected("a number"))?;
+        self.advance(length);
+        Ok(value)
+    }
+
+    /// Reads a quoted string, leaving its escapes as they are.
+    pub fn raw_string(&mut self) -> Result<&'text str> {
+        if self.peek() != b'"' {
+            return Err(self.expected("a string"));
+        }
+        let length = memchr::memchr(b'"', &self.rest()[1..])
+            .ok_or_else(|| ErrorKind::Invalid("this string is never closed".into()).at(self.line))?;
+        let string = &self.text[self.position + 1..][..length];
+        self.advance_lines(length + 2);
+        Ok(string)
+    }
+
+    /// Reads a quoted string that must be text.
+    pub fn string(&mut self) -> Result<String> {
+        let raw = self.raw_string()?;
+        self.unescape_text(raw).map(Cow::into_owned)
+    }
+
+    fn unescape_text<'a>(&self, raw: &'a str) -> Result<Cow<'a, str>> {
+        if !raw.bytes().any(|byte| byte == b'\\' || byte == 0) {
+            return Ok(raw.into());
+        }
+        let text = String::from_utf8(unescape(raw)).ok().filter(|text| !text.contains('\0'));
+        text.map(Cow::Owned).ok_or_else(|| self.unsupported("a name that holds a zero byte or is not UTF-8"))
+    }
+
+    /// The name by which the linker knows a global.
+    pub fn link_name<'a>(&self, name: Name<'a>) -> Result<Cow<'a, str>> {
+        match name {
+            Name::Number(number) => Ok(format!("__unnamed_{number}").into()),
+            // A leading byte 1 asks that the name not be mangled, which on ELF it never is.
+            Name::Text(raw) => self.unescape_text(raw.strip_prefix("\\01").unwrap_or(raw)),
+        }
+    }
+
+    /// Reads a name that starts with `sigil`.
+    #[inline]
+    pub fn name(&mut self, sigil: u8) -> Result<Name<'text>> {
+        if self.peek() != sigil {
+            return Err(self.expected(&format!("a name that starts with `{}`", sigil as char)));
+        }
+        self.position += 1;
+        self.bare_name()
+    }
+
+    #[inline]
+    pub fn bare_name(&mut self) -> Result<Name<'text>> {
+        match self.peek_number(0) {
+            Some((number, length)) if number < u64::from(u32::MAX) => {
+                self.advance(length);
+                Ok(Name::Number(number as u32))
+            }
+            _ if self.peek() == b'"' => self.raw_string().map(Name::Text),
+            _ if IN_WORD[usize::from(self.peek())] => Ok(Name::Text(self.word())),
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    /// Passes one token, or a whole group in brackets.
+    pub fn skip(&mut self) -> Result<()> {
+        let mut depth = 0usize;
+        loop {
+            match self.peek() {
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            self.skip_token()?;
+            if depth == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn skip_token(&mut self) -> Result<()> {
+        match self.peek() {
+            b'"' => drop(self.raw_string()?),
+            b'!'..=b'~' => self.advance(self.peek_word().len().max(1)),
+            _ => return Err(self.expected("more LLVM IR")),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub fn expected(&self, expected: &str) -> Error {
+        let word = self.peek_word();
+        let found = match self.text[self.position..].chars().next() {
+            None => "the end of the text".into(),
+            Some(first) if word.is_empty() => format!("`{}`", first.escape_debug()),
+            Some(_) => format!("`{word:.60}`"),
+        };
+        let line = if self.at_end() { self.last_line } else { self.line };
+        ErrorKind::Syntax { expected: expected.into(), found }.at(line)
+    }
+
+    /// An error at the last token read.
+    #[cold]
+    pub fn error(&self, kind: ErrorKind) -> Error {
+        kind.at(self.last_line)
+    }
+
+    #[cold]
+    pub fn unsupported(&self, construct: impl Into<String>) -> Error {
+        self.error(ErrorKind::Unsupported(construct.into()))
+    }
+
+    #[cold]
+    pub fn invalid(&self, rule: impl Into<String>) -> Error {
+        self.error(ErrorKind::Invalid(rule.into()))
+    }
+
+    /// Returns `amount`, unless it is over `limit`.
+    #[inline]
+    pub fn within(&self, what: &'static str, amount: u64, limit: u64) -> Result<u64> {
+        if amount <= limit { Ok(amount) } else { Err(self.error(ErrorKind::Limit { what, limit })) }
+    }
+}
+
+/// The bytes that a string stands for.
+pub(super) fn unescape(raw: &str) -> Vec<u8> {
+    let digit = |byte: u8| (byte as char).to_digit(16).unwrap_or(0) as u8;
+    let mut bytes = Vec::with_capacity(raw.len());
+    let mut rest = raw.as_bytes();
+    loop {
+        let (byte, length) = match *rest {
+            [] => return bytes,
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                (digit(high) << 4 | digit(low), 3)
+            }
+            [byte, ..] => (byte, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+}
