@@ -1,0 +1,165 @@
+//! The control-flow graph: predecessors, an order to walk it in, loop depths and frequencies.
+//!
+//! A loop is the target of an edge that goes back in the depth-first search, with all of its descendants that reach
+//! such an edge. That is the natural loop where there is one, and also gives irreducible loops a depth.
+
+use alloc::vec::Vec;
+
+use regcert_model::{Block, Edge, Problem};
+
+use crate::{Error, refill};
+
+/// Beyond these, sums of frequencies could overflow or ratios lose their meaning.
+const FREQ_RANGE: (f32, f32) = (1e-12, 1e18);
+
+const UNSEEN: u32 = u32::MAX;
+
+/// A block's place in the depth-first search and among the loops.
+#[derive(Clone, Copy)]
+struct Node {
+    preorder: u32,
+    /// One past the last descendant's number.
+    subtree_end: u32,
+    /// The header of the innermost loop that holds the block and is not its own.
+    parent: Option<Block>,
+    /// Leads to the header of the outermost loop found so far.
+    leader: Block,
+    is_header: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Flow {
+    /// The blocks in reverse postorder.
+    pub order: Vec<Block>,
+    /// By edge: the block that it leaves.
+    pub source: Vec<Block>,
+    /// By block: how many loops hold it.
+    pub depth: Vec<u32>,
+    /// By block: how often it runs.
+    pub freq: Vec<f32>,
+    /// By edge: how often it is taken.
+    pub edge_freq: Vec<f32>,
+    pub has_loops: bool,
+    incoming: Vec<Edge>,
+    incoming_starts: Vec<u32>,
+    nodes: Vec<Node>,
+    preorder: Vec<Block>,
+    stack: Vec<(Block, u32)>,
+    work: Vec<Block>,
+}
+
+impl Flow {
+    pub fn compute(&mut self, problem: &Problem) -> Result<(), Error> {
+        self.find_predecessors(problem);
+        self.search(problem)?;
+        self.find_loops();
+        self.estimate_frequencies(problem);
+        Ok(())
+    }
+
+    /// The edges into `block`.
+    #[inline]
+    pub fn incoming(&self, block: Block) -> &[Edge] {
+        &self.incoming[self.incoming_starts[block.index()] as usize..self.incoming_starts[block.index() + 1] as usize]
+    }
+
+    fn find_predecessors(&mut self, problem: &Problem) {
+        self.source.clear();
+        for (block, data) in problem.blocks.iter().enumerate() {
+            self.source.extend(data.edges.range().map(|_| Block::new(block)));
+        }
+        let edges = problem.edges.iter().enumerate().map(|(edge, data)| (data.target.index(), Edge::new(edge)));
+        crate::group(edges, problem.blocks.len(), &mut self.incoming_starts, &mut self.incoming);
+    }
+
+    fn search(&mut self, problem: &Problem) -> Result<(), Error> {
+        let unseen = |leader| Node { preorder: UNSEEN, subtree_end: 0, parent: None, leader, is_header: false };
+        self.nodes.clear();
+        self.nodes.extend((0..problem.blocks.len()).map(Block::new).map(unseen));
+        self.order.clear();
+        self.preorder.clear();
+        self.discover(problem, Block(0));
+        // Edges are followed last to first, so that a block's first successor comes next in the order.
+        while let Some((block, edge)) = self.stack.last_mut() {
+            if *edge == problem.blocks[block.index()].edges.start {
+                self.nodes[block.index()].subtree_end = self.preorder.len() as u32;
+                self.order.push(*block);
+                self.stack.pop();
+                continue;
+            }
+            *edge -= 1;
+            let target = problem.edges[*edge as usize].target;
+            if self.nodes[target.index()].preorder == UNSEEN {
+                self.discover(problem, target);
+            }
+        }
+        self.order.reverse();
+        match self.nodes.iter().position(|node| node.preorder == UNSEEN) {
+            Some(block) => Err(Error::Unreachable(Block::new(block))),
+            None => Ok(()),
+        }
+    }
+
+    fn discover(&mut self, problem: &Problem, block: Block) {
+        self.nodes[block.index()].preorder = self.preorder.len() as u32;
+        self.preorder.push(block);
+        self.stack.push((block, problem.blocks[block.index()].edges.end));
+    }
+
+    /// Collapses loops into their headers, innermost first.
+    fn find_loops(&mut self) {
+        self.has_loops = false;
+        for index in (0..self.preorder.len()).rev() {
+            let header = self.preorder[index];
+            self.push_predecessors(header, header);
+            self.nodes[header.index()].is_header = !self.work.is_empty();
+            self.has_loops |= !self.work.is_empty();
+            while let Some(block) = self.work.pop() {
+                let member = self.leader(block);
+                if member != header {
+                    let node = &mut self.nodes[member.index()];
+                    (node.parent, node.leader) = (Some(header), header);
+                    self.push_predecessors(member, header);
+                }
+            }
+        }
+        refill(&mut self.depth, self.nodes.len(), 0);
+        for block in &self.preorder {
+            let node = self.nodes[block.index()];
+            let outer = node.parent.map_or(0, |parent| self.depth[parent.index()]);
+            self.depth[block.index()] = outer + u32::from(node.is_header);
+        }
+    }
+
+    /// Queues the predecessors of `block` that descend from `header`.
+    #[inline]
+    fn push_predecessors(&mut self, block: Block, header: Block) {
+        let subtree = self.nodes[header.index()].preorder..self.nodes[header.index()].subtree_end;
+        for index in self.incoming_starts[block.index()]..self.incoming_starts[block.index() + 1] {
+            let source = self.source[self.incoming[index as usize].index()];
+            if subtree.contains(&self.nodes[source.index()].preorder) {
+                self.work.push(source);
+            }
+        }
+    }
+
+    fn leader(&mut self, mut block: Block) -> Block {
+        while self.nodes[block.index()].leader != block {
+            let grandparent = self.nodes[self.nodes[block.index()].leader.index()].leader;
+            self.nodes[block.index()].leader = grandparent;
+            block = grandparent;
+        }
+        block
+    }
+
+    fn estimate_frequencies(&mut self, problem: &Problem) {
+        self.freq.clear();
+        self.freq.extend(problem.blocks.iter().zip(&self.depth).map(|(block, &depth)| match block.freq {
+            Some(freq) => freq.clamp(FREQ_RANGE.0, FREQ_RANGE.1),
+            None => [1.0, 10.0, 100.0, 1000.0][depth.min(3) as usize],
+        }));
+        self.edge_freq.clear();
+        let ends = self.source.iter().zip(&problem.edges);
+        self.edge_freq.extend(ends.map(|(source, edge)| self.freq[source.index()].min(self.freq[edge.target.index()])));
+    }
+}

@@ -1,0 +1,299 @@
+//! Which values are live where, and when each is next read.
+//!
+//! Instruction *i* reads at position 2*i* and writes at 2*i* + 1. An `early` result starts at the first and a `late`
+//! input lasts through the second. Parameters start at their block's first position, and arguments last through its
+//! last. Two values can share a place exactly when their segments do not overlap.
+//!
+//! Live-in sets come from a backward search from upward-exposed reads, for 64 values at a time, so the work is bounded
+//! by the total size of the sets. One backward pass over the code then gives the segments and the next reads.
+
+use alloc::vec::Vec;
+
+use regcert_model::{Block, Operand, Problem, Role, Value};
+
+use crate::{Error, flow::Flow, group, refill};
+
+/// The positions from `start` up to `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Segment {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// When a value is next read: an instruction of the same block, or one of two later times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct NextRead(pub u32);
+
+impl NextRead {
+    /// Not in this block, but it is live at the end.
+    pub const BEYOND: Self = Self(u32::MAX - 1);
+    /// The value is dead.
+    pub const NEVER: Self = Self(u32::MAX);
+}
+
+/// A value that is live into a block, other than as a parameter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LiveIn {
+    pub value: Value,
+    pub next: NextRead,
+}
+
+/// A value in the backward pass. Its segment stays open until a gap shows.
+#[derive(Clone, Copy)]
+struct Cursor {
+    next: NextRead,
+    open: Segment,
+}
+
+/// A block's part in the search for one group of 64 values.
+#[derive(Clone, Copy, Default)]
+struct Sets {
+    defined: u64,
+    live_in: u64,
+    /// The live-in values that predecessors have not heard of yet.
+    pending: u64,
+}
+
+/// That a block reads a value before defining it, or that it defines it.
+#[derive(Clone, Copy)]
+struct Mention {
+    value: Value,
+    block: Block,
+    defines: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Liveness {
+    /// By operand: the next read of its value after its instruction. A read that the instruction overwrites has none.
+    pub next: Vec<NextRead>,
+    /// By parameter: its first read.
+    pub param_next: Vec<NextRead>,
+    /// The live-in values of all blocks.
+    pub live_ins: Vec<LiveIn>,
+    live_in_starts: Vec<u32>,
+    segments: Vec<Segment>,
+    segment_starts: Vec<u32>,
+    /// The values that are live into some block, and by value, its position among them.
+    globals: Vec<Value>,
+    global_number: Vec<u32>,
+    last_mention: Vec<u32>,
+    mentions: Vec<Mention>,
+    grouped_mentions: Vec<Mention>,
+    group_starts: Vec<u32>,
+    sets: Vec<Sets>,
+    work: Vec<Block>,
+    reached: Vec<Block>,
+    found: Vec<(Block, u32, u64)>,
+    cursors: Vec<Cursor>,
+    closed: Vec<(Value, Segment)>,
+}
+
+const LOCAL: u32 = u32::MAX;
+
+impl Liveness {
+    pub fn compute(&mut self, problem: &Problem, flow: &Flow) -> Result<(), Error> {
+        self.find_mentions(problem);
+        self.search(problem, flow);
+        self.list_live_ins(problem);
+        if let Some(undefined) = self.live_in(Block(0)).first() {
+            return Err(Error::Undefined(undefined.value));
+        }
+        self.scan(problem);
+        Ok(())
+    }
+
+    /// Where the live-in values of `block` are in [`Self::live_ins`].
+    #[inline]
+    pub fn live_in_range(&self, block: Block) -> core::ops::Range<usize> {
+        self.live_in_starts[block.index()] as usize..self.live_in_starts[block.index() + 1] as usize
+    }
+
+    #[inline]
+    pub fn live_in(&self, block: Block) -> &[LiveIn] {
+        &self.live_ins[self.live_in_range(block)]
+    }
+
+    /// The segments of `value`, in order. A dead result has one too.
+    #[inline]
+    pub fn segments(&self, value: Value) -> &[Segment] {
+        &self.segments[self.segment_starts[value.index()] as usize..self.segment_starts[value.index() + 1] as usize]
+    }
+
+    fn find_mentions(&mut self, problem: &Problem) {
+        refill(&mut self.last_mention, problem.values.len(), u32::MAX);
+        refill(&mut self.global_number, problem.values.len(), LOCAL);
+        self.globals.clear();
+        self.mentions.clear();
+        for (block, data) in problem.blocks.iter().enumerate() {
+            let block = Block::new(block);
+            problem.params_of(block).iter().for_each(|&param| self.mention(param, block, true));
+            for inst in &problem.insts[data.insts.range()] {
+                let operands = &problem.operands[inst.operands.range()];
+                for operand in operands.iter().filter(|operand| !operand.role.writes()) {
+                    self.mention(operand.value, block, false);
+                }
+                for operand in operands.iter().filter(|operand| operand.role.writes()) {
+                    self.mention(operand.value, block, true);
+                }
+            }
+            for edge in problem.edges_of(block) {
+                problem.args_of(edge).iter().for_each(|&arg| self.mention(arg, block, false));
+            }
+        }
+        self.mentions.retain(|mention| self.global_number[mention.value.index()] != LOCAL);
+        let by_group = |&mention: &Mention| (self.global_number[mention.value.index()] as usize / 64, mention);
+        let groups = self.globals.len().div_ceil(64);
+        group(self.mentions.iter().map(by_group), groups, &mut self.group_starts, &mut self.grouped_mentions);
+    }
+
+    /// Only a block's first mention of a value matters: after an exposed read it is live-in whatever follows.
+    #[inline]
+    fn mention(&mut self, value: Value, block: Block, defines: bool) {
+        if core::mem::replace(&mut self.last_mention[value.index()], block.0) == block.0 {
+            return;
+        }
+        self.mentions.push(Mention { value, block, defines });
+        if !defines && self.global_number[value.index()] == LOCAL {
+            self.global_number[value.index()] = self.globals.len() as u32;
+            self.globals.push(value);
+        }
+    }
+
+    fn search(&mut self, problem: &Problem, flow: &Flow) {
+        refill(&mut self.sets, problem.blocks.len(), Sets::default());
+        self.found.clear();
+        for group in 0..self.group_starts.len() - 1 {
+            let mentions = self.group_starts[group] as usize..self.group_starts[group + 1] as usize;
+            for index in mentions.clone() {
+                let Mention { value, block, defines } = self.grouped_mentions[index];
+                let member = 1 << (self.global_number[value.index()] % 64);
+                if defines {
+                    self.sets[block.index()].defined |= member;
+                } else {
+                    self.make_live_in(block, member);
+                }
+            }
+            while let Some(block) = self.work.pop() {
+                let pending = core::mem::take(&mut self.sets[block.index()].pending);
+                flow.incoming(block).iter().for_each(|edge| self.make_live_in(flow.source[edge.index()], pending));
+            }
+            for block in self.reached.drain(..) {
+                self.found.push((block, group as u32, core::mem::take(&mut self.sets[block.index()].live_in)));
+            }
+            self.grouped_mentions[mentions].iter().for_each(|mention| self.sets[mention.block.index()].defined = 0);
+        }
+    }
+
+    #[inline]
+    fn make_live_in(&mut self, block: Block, members: u64) {
+        let sets = &mut self.sets[block.index()];
+        let new = members & !(sets.defined | sets.live_in);
+        if new == 0 {
+            return;
+        }
+        if sets.live_in == 0 {
+            self.reached.push(block);
+        }
+        if sets.pending == 0 {
+            self.work.push(block);
+        }
+        sets.live_in |= new;
+        sets.pending |= new;
+    }
+
+    fn list_live_ins(&mut self, problem: &Problem) {
+        let ends = &mut self.live_in_starts;
+        refill(ends, problem.blocks.len() + 1, 0);
+        self.found.iter().for_each(|&(block, _, members)| ends[block.index()] += members.count_ones());
+        let total = crate::accumulate(ends);
+        self.live_ins.resize(total, LiveIn { value: Value(0), next: NextRead::NEVER });
+        for &(block, group, mut members) in &self.found {
+            let end = &mut ends[block.index()];
+            while members != 0 {
+                *end -= 1;
+                self.live_ins[*end as usize].value = self.globals[(group * 64 + members.trailing_zeros()) as usize];
+                members &= members - 1;
+            }
+        }
+    }
+
+    fn scan(&mut self, problem: &Problem) {
+        let unopened = Segment { start: u32::MAX, end: u32::MAX };
+        refill(&mut self.cursors, problem.values.len(), Cursor { next: NextRead::NEVER, open: unopened });
+        self.next.resize(problem.operands.len(), NextRead::NEVER);
+        self.param_next.resize(problem.params.len(), NextRead::NEVER);
+        self.closed.clear();
+        (0..problem.blocks.len()).rev().for_each(|block| self.scan_block(problem, Block::new(block)));
+        let open = self.cursors.iter().enumerate().filter(|(_, cursor)| cursor.open != unopened);
+        self.closed.extend(open.map(|(value, cursor)| (Value::new(value), cursor.open)));
+        let rising = self.closed.iter().rev().map(|&(value, segment)| (value.index(), segment));
+        group(rising, problem.values.len(), &mut self.segment_starts, &mut self.segments);
+    }
+
+    fn scan_block(&mut self, problem: &Problem, block: Block) {
+        let data = &problem.blocks[block.index()];
+        let (start, end) = (2 * data.insts.start, 2 * data.insts.end);
+        for edge in problem.edges_of(block) {
+            for index in self.live_in_range(edge.target) {
+                self.read(self.live_ins[index].value, end, NextRead::BEYOND);
+            }
+            problem.args_of(edge).iter().for_each(|&arg| self.read(arg, end, NextRead::BEYOND));
+        }
+        for inst in data.insts.range().rev() {
+            let range = problem.insts[inst].operands.range();
+            self.scan_inst(inst as u32, range.start, &problem.operands[range]);
+        }
+        for index in data.params.range() {
+            self.param_next[index] = self.define(problem.params[index], start, start + 1);
+        }
+        let range = self.live_in_range(block);
+        for live in &mut self.live_ins[range] {
+            let cursor = &mut self.cursors[live.value.index()];
+            live.next = core::mem::replace(&mut cursor.next, NextRead::NEVER);
+            cursor.open.start = start;
+        }
+    }
+
+    #[inline]
+    fn scan_inst(&mut self, inst: u32, first: usize, operands: &[Operand]) {
+        // Backward, so that of two results with one name the later is the one that lives.
+        for (index, operand) in operands.iter().enumerate().rev().filter(|(_, operand)| operand.role.writes()) {
+            let start = 2 * inst + u32::from(operand.role == Role::Def);
+            self.next[first + index] = self.define(operand.value, start, 2 * inst + 2);
+        }
+        for (index, operand) in operands.iter().enumerate().filter(|(_, operand)| !operand.role.writes()) {
+            self.next[first + index] = self.cursors[operand.value.index()].next;
+        }
+        for operand in operands.iter().filter(|operand| !operand.role.writes()) {
+            let end = 2 * inst + 1 + u32::from(operand.role == Role::Late);
+            self.read(operand.value, end, NextRead(inst));
+            if operand.role == Role::Late {
+                let open = &mut self.cursors[operand.value.index()].open;
+                open.end = open.end.max(end);
+            }
+        }
+    }
+
+    /// Makes `value` live up to `end`.
+    #[inline]
+    fn read(&mut self, value: Value, end: u32, next: NextRead) {
+        let cursor = &mut self.cursors[value.index()];
+        if cursor.next == NextRead::NEVER && cursor.open.start > end {
+            if cursor.open.start != u32::MAX {
+                self.closed.push((value, cursor.open));
+            }
+            cursor.open = Segment { start: end, end };
+        }
+        cursor.next = next;
+    }
+
+    /// Ends the life of `value` at `start`, and gives its first read. If it has none, it lasts until `dead_end`.
+    #[inline]
+    fn define(&mut self, value: Value, start: u32, dead_end: u32) -> NextRead {
+        let next = self.cursors[value.index()].next;
+        self.read(value, dead_end, NextRead::NEVER);
+        let open = &mut self.cursors[value.index()].open;
+        open.start = open.start.min(start);
+        next
+    }
+}

@@ -1,0 +1,57 @@
+//! Which registers of one class are taken at each position: a bit mask per position, and the OR of each 32 of them.
+
+use alloc::vec::Vec;
+
+use crate::liveness::Segment;
+use crate::refill;
+
+const GROUP: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Occupancy {
+    positions: Vec<u64>,
+    groups: Vec<u64>,
+}
+
+#[inline]
+fn union(masks: &[u64]) -> u64 {
+    masks.iter().fold(0, |all, mask| all | mask)
+}
+
+impl Occupancy {
+    pub fn reset(&mut self, positions: usize) {
+        refill(&mut self.positions, positions, 0);
+        refill(&mut self.groups, positions.div_ceil(GROUP), 0);
+    }
+
+    #[inline]
+    pub fn at(&self, position: u32) -> u64 {
+        self.positions[position as usize]
+    }
+
+    /// The registers that are taken somewhere from `start` up to `end`.
+    #[inline]
+    pub fn during(&self, start: u32, end: u32) -> u64 {
+        let (start, end) = (start as usize, end as usize);
+        let (first, last) = (start.div_ceil(GROUP), end / GROUP);
+        if first >= last {
+            return union(&self.positions[start..end]);
+        }
+        union(&self.positions[start..first * GROUP])
+            | union(&self.groups[first..last])
+            | union(&self.positions[last * GROUP..end])
+    }
+
+    #[inline]
+    pub fn take_at(&mut self, position: u32, regs: u64) {
+        self.positions[position as usize] |= regs;
+        self.groups[position as usize / GROUP] |= regs;
+    }
+
+    #[inline]
+    pub fn take(&mut self, segment: Segment, regs: u64) {
+        let (start, end) = (segment.start as usize, segment.end as usize);
+        self.positions[start..end].iter_mut().for_each(|mask| *mask |= regs);
+        self.groups[start / GROUP..end.div_ceil(GROUP)].iter_mut().for_each(|mask| *mask |= regs);
+    }
+}
