@@ -1,0 +1,79 @@
+//! Between regalloc2's interface and regcert's model.
+//!
+//! The crate that stands in for regalloc2 compiles this same module against its own copy of the interface.
+
+mod output;
+mod problem;
+
+use regalloc2::{Function, MachineEnv, Output};
+use regcert_alloc::{Allocator, Context, Options};
+use regcert_checker::replay::{Rejection, Replay};
+use regcert_model::text::print_ra;
+
+pub use problem::Translation;
+
+/// Why a function could not be allocated or certified.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The function or the output breaks regalloc2's own rules, or uses something that the bridge lacks.
+    #[error("the function cannot be translated: {0}")]
+    Untranslatable(&'static str),
+    /// The function has no allocation.
+    #[error(transparent)]
+    Allocation(#[from] regcert_alloc::Error),
+    /// The checker rejects the allocation.
+    #[error(transparent)]
+    Rejected(#[from] Box<Rejection>),
+}
+
+/// The allocators' and the checker's buffers, kept from one function to the next.
+#[derive(Default)]
+pub struct Bridge {
+    context: Context,
+    replay: Replay,
+}
+
+impl Bridge {
+    /// A bridge with empty buffers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Allocates `function`, and has the checker certify the very output that is returned.
+    pub fn allocate<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        env: &MachineEnv,
+        allocator: Allocator,
+    ) -> Result<Output, Error> {
+        let translation = Translation::new(function, env)?;
+        let solution = self.context.allocate(translation.problem(), Options::new(allocator).without_swaps())?;
+        let output = translation.output(function, &solution)?;
+        self.replay.check(translation.problem(), &translation.solution(function, &output)?)?;
+        Ok(output)
+    }
+
+    /// Checks that `output` is a correct allocation of `function`.
+    pub fn certify<F: Function + ?Sized>(
+        &mut self,
+        function: &F,
+        env: &MachineEnv,
+        output: &Output,
+    ) -> Result<(), Error> {
+        let translation = Translation::new(function, env)?;
+        Ok(self.replay.check(translation.problem(), &translation.solution(function, output)?)?)
+    }
+}
+
+/// Checks that `output` is a correct allocation of `function`.
+pub fn certify<F: Function + ?Sized>(function: &F, env: &MachineEnv, output: &Output) -> Result<(), Error> {
+    Bridge::new().certify(function, env, output)
+}
+
+/// The text that `regcert alloc` solves, or with an `output`, that `regcert check` judges.
+pub fn to_ra<F: Function + ?Sized>(function: &F, env: &MachineEnv, output: Option<&Output>) -> Result<String, Error> {
+    let translation = Translation::new(function, env)?;
+    let solution = output.map(|output| translation.solution(function, output)).transpose()?;
+    Ok(print_ra(translation.problem(), solution.as_ref()))
+}

@@ -1,0 +1,162 @@
+//! Allocations, both ways between regalloc2's `Output` and regcert's `Solution`.
+//!
+//! regalloc2 counts stack space in units of its client's choosing. Towards the checker each unit is 16 bytes, so that
+//! any value fits its slot and slots overlap exactly where regalloc2's do.
+
+use std::collections::HashMap;
+
+use regalloc2::{Allocation, Function, InstPosition, Output, PReg, ProgPoint, RegClass, SpillSlot};
+use regcert_model::{Area, Edit, Inst, Loc, Reg, RegSet, Role, Slot, Solution};
+
+use super::problem::{CLASSES, reg};
+use super::{Error, Translation};
+
+const UNIT: usize = 16;
+
+fn preg(reg: Reg) -> PReg {
+    PReg::new(reg.number().into(), CLASSES[reg.class() as usize])
+}
+
+fn location<F: Function + ?Sized>(function: &F, allocation: Allocation, class: RegClass) -> Result<Loc, Error> {
+    let Some(slot) = allocation.as_stack() else {
+        return allocation
+            .as_reg()
+            .map(|preg| Loc::Reg(reg(preg)))
+            .ok_or(Error::Untranslatable("an allocation is missing"));
+    };
+    let units = function.spillslot_size(class);
+    let first = if function.multi_spillslot_named_by_last_slot() {
+        (slot.index() + 1).checked_sub(units)
+    } else {
+        Some(slot.index())
+    };
+    match (first, u16::try_from(units * UNIT)) {
+        (Some(first), Ok(size)) => Ok(Loc::Slot(Slot { area: Area::Stack, offset: (first * UNIT) as u32, size })),
+        _ => Err(Error::Untranslatable("a spill slot is out of range")),
+    }
+}
+
+/// Gives each of regcert's slots, for each class that uses it, an aligned run of regalloc2's units.
+#[derive(Default)]
+struct SpillSlots {
+    known: HashMap<(u32, RegClass), SpillSlot>,
+    units: usize,
+}
+
+impl SpillSlots {
+    fn allocation<F: Function + ?Sized>(&mut self, function: &F, location: Loc, class: RegClass) -> Allocation {
+        match location {
+            Loc::None => Allocation::none(),
+            Loc::Reg(reg) => Allocation::reg(preg(reg)),
+            Loc::Slot(slot) => Allocation::stack(*self.known.entry((slot.offset, class)).or_insert_with(|| {
+                let size = function.spillslot_size(class).max(1);
+                let first = self.units.next_multiple_of(size);
+                self.units = first + size;
+                SpillSlot::new(if function.multi_spillslot_named_by_last_slot() { self.units - 1 } else { first })
+            })),
+        }
+    }
+}
+
+impl Translation {
+    /// regalloc2's `output` for `function`, as a solution to [`Self::problem`].
+    pub fn solution<F: Function + ?Sized>(&self, function: &F, output: &Output) -> Result<Solution, Error> {
+        let mut solution = Solution::default();
+        let mut positions = vec![None; function.num_insts()];
+        for (position, &inst) in self.insts.iter().enumerate() {
+            positions[inst.index()] = Some(position);
+            let operands = function.inst_operands(inst);
+            let start = output.inst_alloc_offsets.get(inst.index()).map(|&start| start as usize);
+            let allocations = start.and_then(|start| output.allocs.get(start..start + operands.len()));
+            for (operand, &allocation) in
+                operands.iter().zip(allocations.ok_or(Error::Untranslatable("an allocation is missing"))?)
+            {
+                match operand.as_fixed_nonallocatable() {
+                    None => solution.locations.push(location(function, allocation, operand.class())?),
+                    Some(preg) if allocation == Allocation::reg(preg) => {}
+                    Some(_) => return Err(Error::Untranslatable("an operand is not in the register that it names")),
+                }
+            }
+        }
+        for &(point, regalloc2::Edit::Move { from, to }) in &output.edits {
+            let class = from.as_reg().or(to.as_reg()).ok_or(Error::Untranslatable("a move has no register"))?.class();
+            let position = positions.get(point.inst().index()).copied().flatten();
+            let position = position.ok_or(Error::Untranslatable("an edit is at no instruction"))?;
+            let is_after = point.pos() == InstPosition::After;
+            // Nothing runs after the end of a block.
+            if !(is_after && (function.is_branch(point.inst()) || function.is_ret(point.inst()))) {
+                let edit =
+                    Edit::Move { to: location(function, to, class)?, from: location(function, from, class)?, ty: None };
+                solution.edits.push((Inst::new(position + usize::from(is_after)), edit));
+            }
+        }
+        if !output.edits.is_sorted_by_key(|(point, _)| *point) {
+            return Err(Error::Untranslatable("the edits are out of order"));
+        }
+        solution.edits.sort_by_key(|&(inst, _)| inst);
+        solution.frame = Some((output.num_spillslots * UNIT) as u32);
+        solution.saves = self.saves(&solution)?;
+        Ok(solution)
+    }
+
+    /// The callee-saved registers that are written, which a client of regalloc2 finds for itself.
+    fn saves(&self, solution: &Solution) -> Result<RegSet, Error> {
+        let problem = &self.problem;
+        for (inst, clobbers) in
+            problem.insts.iter().filter_map(|inst| Some((inst, &problem.clobbers[inst.clobbers? as usize])))
+        {
+            let mut operands =
+                problem.operands[inst.operands.range()].iter().zip(&solution.locations[inst.operands.range()]);
+            if operands.any(|(operand, &at)| {
+                operand.role == Role::Def && matches!(at, Loc::Reg(reg) if clobbers.regs.contains(reg))
+            }) {
+                return Err(Error::Untranslatable("a result is in a register that its instruction clobbers"));
+            }
+        }
+        let moved = solution
+            .edits
+            .iter()
+            .filter_map(|(_, edit)| if let Edit::Move { to, .. } = edit { Some(to) } else { None });
+        let located = solution
+            .locations
+            .iter()
+            .chain(moved)
+            .filter_map(|&at| if let Loc::Reg(reg) = at { Some(reg) } else { None });
+        let clobbered = problem.clobbers.iter().flat_map(|clobbers| clobbers.regs.iter());
+        Ok(located.chain(clobbered).filter(|&reg| self.callee_saved.contains(reg)).collect())
+    }
+
+    /// A `solution` to [`Self::problem`] that has no swaps, as regalloc2's output for `function`.
+    pub fn output<F: Function + ?Sized>(&self, function: &F, solution: &Solution) -> Result<Output, Error> {
+        if !solution.edge_edits.is_empty() {
+            return Err(Error::Untranslatable("an edge needs moves, and neither of its ends can hold them"));
+        }
+        let (mut output, mut slots) = (Output::default(), SpillSlots::default());
+        let mut starts = vec![0; function.num_insts()];
+        self.insts
+            .iter()
+            .zip(&self.problem.insts)
+            .for_each(|(inst, data)| starts[inst.index()] = data.operands.range().start);
+        for (inst, start) in starts.into_iter().enumerate() {
+            output.inst_alloc_offsets.push(output.allocs.len() as u32);
+            let mut locations = solution.locations.iter().skip(start);
+            output.allocs.extend(function.inst_operands(regalloc2::Inst::new(inst)).iter().map(|operand| {
+                let mut located =
+                    || slots.allocation(function, locations.next().copied().unwrap_or(Loc::None), operand.class());
+                operand.as_fixed_nonallocatable().map_or_else(&mut located, Allocation::reg)
+            }));
+        }
+        for &(inst, edit) in &solution.edits {
+            let (Edit::Move { to: to @ Loc::Reg(reg), from, .. } | Edit::Move { to, from: from @ Loc::Reg(reg), .. }) =
+                edit
+            else {
+                return Err(Error::Untranslatable("regalloc2 has no edit but the move"));
+            };
+            let [from, to] = [from, to].map(|at| slots.allocation(function, at, preg(reg).class()));
+            output.edits.push((ProgPoint::before(self.insts[inst.index()]), regalloc2::Edit::Move { from, to }));
+        }
+        output.edits.sort_by_key(|&(point, _)| point);
+        output.num_spillslots = slots.units;
+        Ok(output)
+    }
+}
