@@ -1,3 +1,8 @@
 //! x86-64 semantics in Z3, the rule prover and the optimal allocator of regcert.
 
+pub mod division;
 pub mod optimal;
+mod prover;
+pub mod semantics;
+
+pub use prover::{Counterexample, Difference, Options, Proof, Query, Unsupported, Verdict, prove, solver_version};

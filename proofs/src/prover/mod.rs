@@ -1,0 +1,166 @@
+//! The rule prover.
+//!
+//! For each form of a rule it asks Z3 two things: that some constants pass the guards, and that no constants, address,
+//! machine state and coincidence of registers that pass them make the two sides differ. `case.rs` says what differing is.
+
+mod assignment;
+mod case;
+mod constants;
+mod counterexample;
+pub(crate) mod solver;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use regcert_model::x64::Arg;
+use regcert_rules::{Form, Rule, Template};
+use z3::ast::Bool;
+
+use self::assignment::Variables;
+use self::case::Case;
+pub use self::counterexample::{Counterexample, Difference};
+pub use self::solver::Query;
+use self::solver::{Answer, ask_about_bits};
+use crate::semantics::{Machine, is_modelled};
+
+/// How to prove.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The time for each question to Z3.
+    pub timeout: Duration,
+    /// Whether to fill [`Proof::queries`].
+    pub keep_queries: bool,
+    /// Where a counterexample's memory should lie, if it can, so that the caller may run it.
+    pub scratch: Range<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(60), keep_queries: false, scratch: 0x1000..0x1100 }
+    }
+}
+
+/// What became of a rule or a lemma.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It holds.
+    Proved,
+    /// A rule is wrong, as this shows.
+    Refuted(Box<Counterexample>),
+    /// It is not proved, for this reason: the time ran out, say, or its guard can never hold.
+    Unknown(String),
+}
+
+/// A verdict, with the questions behind it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The outcome.
+    pub verdict: Verdict,
+    /// Empty without [`Options::keep_queries`].
+    pub queries: Vec<Query>,
+}
+
+/// A rule that lies outside the model.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(String);
+
+/// The version of the Z3 in use.
+pub fn solver_version() -> &'static str {
+    z3::full_version()
+}
+
+/// Proves or refutes `rule`. It stops at the first form that is refuted.
+pub fn prove(rule: &Rule, options: &Options) -> Result<Proof, Unsupported> {
+    let variables = rule.forms.iter().map(variables).collect::<Result<Vec<_>, _>>().map_err(Unsupported)?;
+    let mut prover = Prover { rule, options, start: Machine::unknown(), queries: Vec::new() };
+    let mut verdict = Verdict::Proved;
+    for ((form, variables), number) in rule.forms.iter().zip(&variables).zip(1..) {
+        match prover.form(form, variables, number) {
+            Verdict::Proved => {}
+            Verdict::Unknown(reason) => {
+                verdict = Verdict::Unknown(format!("{reason} (form {number} of {})", rule.forms.len()));
+            }
+            refuted => return Ok(Proof { verdict: refuted, queries: prover.queries }),
+        }
+    }
+    Ok(Proof { verdict, queries: prover.queries })
+}
+
+fn variables(form: &Form) -> Result<Variables, String> {
+    match form.pattern.iter().chain(&form.replacement).find(|template| !is_modelled(template.op, &template.args)) {
+        Some(template) => Err(format!("`{}` is no instruction that the prover models", outline(template))),
+        None => Variables::of(form),
+    }
+}
+
+/// `template` with the kind and width of each argument.
+fn outline(template: &Template) -> String {
+    let args = template.args.iter().filter_map(|arg| match arg {
+        Arg::Reg(_, size) => Some(format!("register:{}", 8 * size.bytes())),
+        Arg::Mem(size) => Some(format!("memory:{}", 8 * size.bytes())),
+        Arg::Imm => Some("constant".to_owned()),
+        _ => None,
+    });
+    format!("{} {}", template.op.name(), args.collect::<Vec<_>>().join(", "))
+}
+
+struct Prover<'a> {
+    rule: &'a Rule<'a>,
+    options: &'a Options,
+    start: Machine,
+    queries: Vec<Query>,
+}
+
+impl Prover<'_> {
+    fn form(&mut self, form: &Form, variables: &Variables, number: usize) -> Verdict {
+        let assignments = variables.assignments(form);
+        let cases: Vec<_> = assignments.iter().map(|each| Case::new(self.rule, form, each, &self.start)).collect();
+        let guards = constants::assumptions(self.rule, form) & Bool::from_bool(!cases.is_empty());
+        let wrong: Vec<_> = cases.iter().map(|case| &guards & case.differs()).collect();
+        if self.options.keep_queries {
+            self.queries.push(Query::new(format!("{number}-guard"), &guards, "QF_ABV", "sat"));
+            self.queries.push(Query::new(number.to_string(), &Bool::or(&wrong), "QF_ABV", "unsat"));
+        }
+        if !constants::hold_for_ones(form) || cases.is_empty() {
+            match ask_about_bits(&guards, self.options.timeout) {
+                Answer::Possible(_) => {}
+                Answer::Impossible => return Verdict::Unknown("the guard can never hold".into()),
+                Answer::Unknown(reason) => return Verdict::Unknown(reason),
+            }
+        }
+        for (case, wrong) in cases.iter().zip(&wrong) {
+            match ask_about_bits(wrong, self.options.timeout) {
+                Answer::Impossible => {}
+                Answer::Unknown(reason) => return Verdict::Unknown(reason),
+                Answer::Possible(model) => {
+                    let model = self.runnable(case, &guards).unwrap_or(model);
+                    return Verdict::Refuted(Box::new(Counterexample::new(case, &self.start, &model)));
+                }
+            }
+        }
+        Verdict::Proved
+    }
+
+    /// A state from which running the two sides shows the fault, with plain addresses if those will do.
+    fn runnable(&self, case: &Case, guards: &Bool) -> Option<z3::Model> {
+        let Range { start, end } = self.options.scratch;
+        let sides = [&case.pattern, &case.replacement];
+        let mut demands = vec![guards.clone(), case.differs_visibly()];
+        for touch in sides.iter().flat_map(|side| &side.machine.memory.touches) {
+            demands.push(touch.address.bvuge(start) & touch.address.bvule(end.saturating_sub(touch.bytes.into())));
+        }
+        let mut plain = demands.clone();
+        for address in case.pattern.steps.iter().map(|step| &step.address) {
+            plain.extend(address.index.iter().map(|(is_chosen, _)| is_chosen.not()));
+            plain.push(address.displacement.eq(0u64));
+        }
+        [plain, demands].iter().find_map(|demands| match ask_about_bits(&Bool::and(demands), self.options.timeout) {
+            Answer::Possible(model) => Some(model),
+            _ => None,
+        })
+    }
+}
