@@ -1,9 +1,40 @@
 //! The certificate: what the checker needs to tie an object to its machine functions.
+//!
+//! Its file is text, one fact a line. Opcodes, registers and rules go by name, and all else by its position. Reading
+//! settles only the syntax: whether an index is in range, or a claim is true, is for the checker to say.
+
+#[cfg(feature = "std")]
+mod read;
+#[cfg(feature = "std")]
+mod words;
+#[cfg(feature = "std")]
+mod write;
 
 use alloc::vec::Vec;
 
 use super::{Frame, Layout, MachineFunction, Rewrite};
 use crate::Solution;
+#[cfg(feature = "std")]
+pub use {
+    read::{ParseError, is_certificate},
+    write::write_header,
+};
+
+/// The newest version of the file.
+pub const VERSION: u32 = 1;
+
+/// The first word of the file.
+pub const MAGIC: &str = "regcert-certificate";
+
+/// The certificate of one object.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// The SHA-256 of the source that was compiled, if there was one. It names the source, and proves nothing.
+    pub source: Option<[u8; 32]>,
+    /// The functions.
+    pub functions: Vec<FunctionCertificate>,
+}
 
 /// One function, and each decision that the compiler took about it.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,0 +1,223 @@
+//! One function's bytes, decoded in step with the code that is expected of it.
+//!
+//! Every byte is part of an expected instruction, or of padding before a block. Every relocation serves the one field
+//! that needs it. Branch targets are compared at the end, when the address of every block is known.
+
+use iced_x86::{Decoder, Formatter, Instruction, IntelFormatter, Mnemonic};
+use object::elf::{self, RelocationType};
+use regcert_model::x64::Anchor;
+
+use super::Extent;
+use super::data::{self, Position};
+use super::elf::{File, Relocation, text};
+use crate::Finding;
+use crate::certify::ExpectedCode;
+use crate::certify::fault::{Checked, ensure, reject};
+use crate::certify::shape::{DECODER_OPTIONS, Field, Shape};
+
+/// A jump within the function.
+struct Jump {
+    address: u64,
+    target: u64,
+    block: u32,
+}
+
+/// The buffers of a comparison, kept from one function to the next.
+#[derive(Default)]
+pub(super) struct Comparer {
+    /// The address of each block, after any padding.
+    starts: Vec<u64>,
+    /// For an empty block, the address before the padding that follows it; else the same as its start.
+    early_starts: Vec<u64>,
+    jumps: Vec<Jump>,
+    /// Where the code takes each table to be.
+    tables: Vec<Option<Position>>,
+}
+
+/// A function's bytes and relocations, and how far they have been read.
+struct Reader<'a> {
+    file: &'a File<'a>,
+    expected: &'a ExpectedCode,
+    extent: Extent,
+    bytes: &'a [u8],
+    decoder: Decoder<'a>,
+    relocations: &'a [Relocation],
+    /// The last instruction decoded.
+    found: Instruction,
+}
+
+impl Comparer {
+    /// Checks that `extent` holds `expected` and nothing else.
+    pub fn compare(&mut self, file: &File<'_>, expected: &ExpectedCode, extent: Extent) -> Checked {
+        let section = &file.sections[extent.section];
+        let bytes = &section.bytes[extent.start as usize..extent.end as usize];
+        let decoder = Decoder::with_ip(64, bytes, extent.start, DECODER_OPTIONS);
+        let relocations = section.relocations_in(extent.start..extent.end);
+        let mut reader = Reader { file, expected, extent, bytes, decoder, relocations, found: Instruction::default() };
+        self.instructions(&mut reader).map_err(|finding| at(finding, reader.found.ip()))?;
+        let end = reader.decoder.ip();
+        ensure!(end == extent.end, "bytes", "the function has {} bytes after its last instruction", extent.end - end);
+        if let Some(relocation) = reader.relocations.first() {
+            reject!("bytes", "no instruction needs the relocation at {:#x}", relocation.offset);
+        }
+        self.destinations(file, expected, extent)
+    }
+
+    fn instructions(&mut self, reader: &mut Reader<'_>) -> Checked {
+        let expected = reader.expected;
+        self.starts.clear();
+        self.early_starts.clear();
+        self.jumps.clear();
+        self.tables.clear();
+        self.tables.resize(expected.tables.len(), None);
+        let mut first = 0;
+        for &end in &expected.block_ends {
+            let shapes = &expected.code[first..end as usize];
+            first = end as usize;
+            self.early_starts.push(reader.decoder.ip());
+            for (position, shape) in shapes.iter().enumerate() {
+                reader.decoder.decode_out(&mut reader.found);
+                if position == 0 {
+                    reader.skip_padding();
+                    self.starts.resize(self.early_starts.len(), reader.found.ip());
+                    self.early_starts[self.starts.len() - 1] = reader.found.ip();
+                }
+                ensure!(shape.matches(&reader.found), "bytes", "expected `{shape}`, but found `{}`", reader.describe());
+                if !matches!(shape.anchor, Anchor::None | Anchor::Thread) {
+                    self.reference(reader, shape)?;
+                }
+            }
+        }
+        ensure!(self.starts.len() == self.early_starts.len(), "bytes", "control would run off the end");
+        Ok(())
+    }
+
+    /// Checks where the instruction just decoded points.
+    fn reference(&mut self, reader: &mut Reader<'_>, shape: &Shape) -> Checked {
+        let (file, expected) = (reader.file, reader.expected);
+        let is_branch = shape.args[0] == Field::Target;
+        if let Anchor::Label(block) = shape.anchor {
+            self.jumps.push(Jump { address: reader.found.ip(), target: reader.found.near_branch64(), block });
+            return Ok(());
+        }
+        let relocation = reader.take_relocation(is_branch)?;
+        // What the instruction adds to the symbol, less what the machine function adds.
+        let bias = (reader.found.next_ip() - relocation.offset) as i64 - i64::from(shape.displacement);
+        let offset = relocation.addend.wrapping_add(bias) as u64;
+        let kind_is = |kinds: &[RelocationType]| -> Checked {
+            ensure!(
+                kinds.contains(&relocation.kind),
+                "bytes",
+                "`{shape}` has a relocation of type {}",
+                relocation.kind.0
+            );
+            Ok(())
+        };
+        let data_position = || -> Checked<Position> {
+            kind_is(&[elf::R_X86_64_PC32])?;
+            let Some(section) = file.section_of(relocation.symbol) else {
+                reject!("bytes", "`{shape}` is not relocated against a section")
+            };
+            Ok(Position { section, offset })
+        };
+        let symbol = match shape.anchor {
+            Anchor::Symbol(symbol) if is_branch => kind_is(&[elf::R_X86_64_PLT32]).map(|()| symbol)?,
+            Anchor::Symbol(symbol) => kind_is(&[elf::R_X86_64_PC32]).map(|()| symbol)?,
+            Anchor::Got(symbol) => kind_is(reader.got_kinds(relocation)).map(|()| symbol)?,
+            Anchor::ThreadOffset(symbol) => kind_is(&[elf::R_X86_64_GOTTPOFF]).map(|()| symbol)?,
+            Anchor::Constant(entry) if (entry as usize) < expected.constants.len() => {
+                return data::check_constant(file, data_position()?, expected.constants[entry as usize]);
+            }
+            Anchor::Table(entry) if (entry as usize) < self.tables.len() => {
+                let position = data_position()?;
+                let is_same = *self.tables[entry as usize].get_or_insert(position) == position;
+                ensure!(is_same, "bytes", "two instructions differ on where table {entry} is");
+                return Ok(());
+            }
+            anchor => reject!("bytes", "the function has no {anchor:?}"),
+        };
+        let (wanted, found) = (expected.symbols.get(symbol).unwrap_or(""), file.symbols[relocation.symbol].name);
+        let is_right = !wanted.is_empty() && found == wanted.as_bytes() && offset == 0;
+        ensure!(is_right, "bytes", "it should refer to `{wanted}`, but refers to `{}`{:+}", text(found), offset as i64);
+        Ok(())
+    }
+
+    /// Checks the jumps, the tables and the labels against the addresses of the blocks.
+    fn destinations(&self, file: &File<'_>, expected: &ExpectedCode, extent: Extent) -> Checked {
+        let starts = |block: u32| [self.starts[block as usize], self.early_starts[block as usize]];
+        for &Jump { address, target, block } in &self.jumps {
+            if !starts(block).contains(&target) {
+                let message = format!("the jump goes to {target:#x}, but block {block} is at {:#x}", starts(block)[0]);
+                return Err(at(Box::new(Finding::new("bytes", message)), address));
+            }
+        }
+        for (blocks, position) in expected.tables.iter().zip(&self.tables) {
+            if let Some(position) = *position {
+                data::check_table(file, position, extent.section, blocks.iter().map(|&block| starts(block)))?;
+            }
+        }
+        for (name, block) in &expected.labels {
+            let is_there = file.symbol(name).is_some_and(|symbol| {
+                let is_label = symbol.is_local && symbol.kind != elf::STT_GNU_IFUNC;
+                is_label && symbol.section == Some(extent.section) && starts(*block).contains(&symbol.value)
+            });
+            ensure!(is_there, "bytes", "no local symbol `{name}` stands at {:#x}", starts(*block)[0]);
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    fn skip_padding(&mut self) {
+        while self.found.mnemonic() == Mnemonic::Nop {
+            self.decoder.decode_out(&mut self.found);
+        }
+    }
+
+    /// The bytes of the instruction just decoded.
+    fn encoding(&self) -> &[u8] {
+        &self.bytes[(self.found.ip() - self.extent.start) as usize..][..self.found.len()]
+    }
+
+    /// The relocation for the branch offset, or else the displacement, of the instruction just decoded.
+    fn take_relocation(&mut self, is_branch: bool) -> Checked<Relocation> {
+        let fields = self.decoder.get_constant_offsets(&self.found);
+        let (start, size) = match is_branch {
+            true => (fields.immediate_offset(), fields.immediate_size()),
+            false => (fields.displacement_offset(), fields.displacement_size()),
+        };
+        let is_blank = self.encoding().get(start..start + size) == Some(&[0; 4]);
+        ensure!(is_blank, "bytes", "`{}` does not have 32 zero bits for the linker to fill", self.describe());
+        let offset = self.found.ip() + start as u64;
+        match self.relocations.split_off_first() {
+            Some(&relocation) if relocation.offset == offset => Ok(relocation),
+            Some(other) if other.offset < offset => {
+                reject!("bytes", "no instruction needs the relocation at {:#x}", other.offset)
+            }
+            _ => reject!("bytes", "`{}` has no relocation at {offset:#x}", self.describe()),
+        }
+    }
+
+    /// The kinds that a load from the global offset table may have. Two of them let the linker rewrite the instruction,
+    /// and tell it whether a REX prefix precedes the one byte of the opcode.
+    fn got_kinds(&self, relocation: Relocation) -> &'static [RelocationType] {
+        match self.encoding()[..(relocation.offset - self.found.ip()) as usize] {
+            [_, _] => &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_GOTPCRELX],
+            [0x48..=0x4f, _, _] => &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_REX_GOTPCRELX],
+            _ => &[elf::R_X86_64_GOTPCREL],
+        }
+    }
+
+    #[cold]
+    fn describe(&self) -> String {
+        let mut text = String::new();
+        IntelFormatter::new().format(&self.found, &mut text);
+        text
+    }
+}
+
+#[cold]
+fn at(mut finding: Box<Finding>, address: u64) -> Box<Finding> {
+    finding.address = Some(address);
+    finding
+}

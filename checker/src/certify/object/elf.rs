@@ -1,0 +1,176 @@
+//! The parts of an ELF file that a linker acts on. A file that it could read in two ways is refused.
+
+use object::LittleEndian;
+use object::elf::{self, FileHeader64, RelocationType, SectionHeader64, SymbolType};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
+use rustc_hash::FxHashMap;
+
+use crate::certify::fault::{Checked, ensure, finding, reject};
+
+type Header = FileHeader64<LittleEndian>;
+const LITTLE: LittleEndian = LittleEndian;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Contents {
+    Code,
+    /// Bytes that are loaded as they stand, and that nothing may write.
+    ReadOnly,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Relocation {
+    pub offset: u64,
+    pub kind: RelocationType,
+    /// An index into [`File::symbols`].
+    pub symbol: usize,
+    pub addend: i64,
+}
+
+pub(super) struct Section<'a> {
+    pub name: &'a [u8],
+    pub contents: Contents,
+    pub align: u64,
+    /// Empty for [`Contents::Other`], as are the relocations.
+    pub bytes: &'a [u8],
+    /// Sorted by offset.
+    pub relocations: Vec<Relocation>,
+}
+
+pub(super) struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub kind: SymbolType,
+    pub is_local: bool,
+    /// An index into [`File::sections`].
+    pub section: Option<usize>,
+    pub value: u64,
+    pub size: u64,
+}
+
+pub(super) struct File<'a> {
+    pub sections: Vec<Section<'a>>,
+    pub symbols: Vec<Symbol<'a>>,
+    by_name: FxHashMap<&'a [u8], usize>,
+}
+
+fn read<T>(result: object::Result<T>) -> Checked<T> {
+    result.map_err(|error| finding("object", format_args!("not a usable ELF64 object: {error}")))
+}
+
+/// A name from the file, for a message.
+pub(super) fn text(name: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(name)
+}
+
+impl<'a> File<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Checked<Self> {
+        let header = read(Header::parse(bytes))?;
+        read(header.endian())?;
+        let is_ours = header.e_type(LITTLE) == elf::ET_REL && header.e_machine(LITTLE) == elf::EM_X86_64;
+        ensure!(is_ours, "object", "not a relocatable object for x86-64");
+        let headers = read(header.sections(LITTLE, bytes))?;
+        // Sections that share bytes could make a small file a great deal of work.
+        let sizes = headers.iter().filter_map(|section| section.file_range(LITTLE)).map(|(_, size)| u128::from(size));
+        ensure!(sizes.sum::<u128>() <= bytes.len() as u128, "object", "its sections are larger than the file");
+        let tables = headers.iter().filter(|section| section.sh_type(LITTLE) == elf::SHT_SYMTAB).count();
+        ensure!(tables <= 1, "object", "it has {tables} symbol tables");
+        let table = read(headers.symbols(LITTLE, bytes, elf::SHT_SYMTAB))?;
+
+        let sections = headers.iter().map(|section| Section::parse(&headers, section, bytes));
+        let mut file =
+            Self { sections: sections.collect::<Checked<_>>()?, symbols: Vec::new(), by_name: FxHashMap::default() };
+        file.read_symbols(&table)?;
+        headers.iter().try_for_each(|section| file.read_relocations(section, &table, bytes))?;
+        Ok(file)
+    }
+
+    /// The one symbol called `name`.
+    pub fn symbol(&self, name: &str) -> Option<&Symbol<'a>> {
+        self.by_name.get(name.as_bytes()).map(|&index| &self.symbols[index])
+    }
+
+    /// The section that `symbol` stands for, if it is a section's own symbol.
+    pub fn section_of(&self, symbol: usize) -> Option<usize> {
+        let symbol = &self.symbols[symbol];
+        symbol.section.filter(|_| symbol.kind == elf::STT_SECTION && symbol.is_local && symbol.value == 0)
+    }
+
+    fn read_symbols(&mut self, table: &SymbolTable<'a, Header>) -> Checked {
+        self.symbols.reserve(table.len());
+        self.by_name.reserve(table.len());
+        for (index, symbol) in table.enumerate() {
+            let section = read(table.symbol_section(LITTLE, symbol, index))?.map(|section| section.0);
+            let exists = section.is_none_or(|section| section < self.sections.len());
+            ensure!(exists, "object", "symbol {} lies in no section of the file", index.0);
+            let kind = symbol.st_type();
+            let is_named = index.0 != 0 && kind != elf::STT_SECTION && kind != elf::STT_FILE;
+            let name = if is_named { read(table.symbol_name(LITTLE, symbol))? } else { &[] };
+            let is_new = name.is_empty() || self.by_name.insert(name, index.0).is_none();
+            ensure!(is_new, "object", "two symbols are called `{}`", text(name));
+            let (value, size) = (symbol.st_value(LITTLE), symbol.st_size(LITTLE));
+            let is_local = symbol.st_bind() == elf::STB_LOCAL;
+            self.symbols.push(Symbol { name, kind, is_local, section, value, size });
+        }
+        Ok(())
+    }
+
+    fn read_relocations(
+        &mut self,
+        header: &SectionHeader64<LittleEndian>,
+        table: &SymbolTable<'a, Header>,
+        bytes: &'a [u8],
+    ) -> Checked {
+        let is_foreign = [elf::SHT_REL, elf::SHT_CREL, elf::SHT_RELR].contains(&header.sh_type(LITTLE));
+        ensure!(!is_foreign, "object", "it has relocations in another form than RELA");
+        let Some((entries, link)) = read(header.rela(LITTLE, bytes))? else { return Ok(()) };
+        let is_regular = link == table.section() && header.sh_entsize(LITTLE) == 24;
+        let Some(target) = self.sections.get_mut(header.info_link(LITTLE).0).filter(|_| is_regular) else {
+            reject!("object", "a section of relocations has a bad header")
+        };
+        if target.contents == Contents::Other {
+            return Ok(());
+        }
+        ensure!(target.relocations.is_empty(), "object", "{} has two lists of relocations", text(target.name));
+        target.relocations.extend(entries.iter().map(|entry| Relocation {
+            offset: entry.r_offset.get(LITTLE),
+            kind: entry.r_type(LITTLE, false),
+            symbol: entry.r_sym(LITTLE, false) as usize,
+            addend: entry.r_addend.get(LITTLE),
+        }));
+        let is_valid = |it: &Relocation| it.symbol < self.symbols.len() && it.offset < target.bytes.len() as u64;
+        ensure!(target.relocations.iter().all(is_valid), "object", "{} has a stray relocation", text(target.name));
+        target.relocations.sort_by_key(|relocation| relocation.offset);
+        Ok(())
+    }
+}
+
+impl<'a> Section<'a> {
+    fn parse(
+        table: &SectionTable<'a, Header>,
+        header: &SectionHeader64<LittleEndian>,
+        file: &'a [u8],
+    ) -> Checked<Self> {
+        let name = read(table.section_name(LITTLE, header))?;
+        let flags = header.sh_flags(LITTLE).0 & !(elf::SHF_GROUP.0 | elf::SHF_GNU_RETAIN.0);
+        let is_plain = header.sh_type(LITTLE) == elf::SHT_PROGBITS;
+        // Linkers gather these by name, whatever their flags.
+        let joins_code = matches!(name, b".text" | b".init" | b".fini" | b".plt") || name.starts_with(b".text.");
+        let contents = if flags & elf::SHF_EXECINSTR.0 != 0 || joins_code {
+            let is_code = is_plain && flags == elf::SHF_ALLOC.0 | elf::SHF_EXECINSTR.0;
+            ensure!(is_code, "object", "{} would be run, but is not plain read-only code", text(name));
+            Contents::Code
+        } else if is_plain && flags == elf::SHF_ALLOC.0 && name.starts_with(b".rodata") {
+            Contents::ReadOnly
+        } else {
+            Contents::Other
+        };
+        let bytes = if contents == Contents::Other { &[] } else { read(header.data(LITTLE, file))? };
+        Ok(Self { name, contents, align: header.sh_addralign(LITTLE).max(1), bytes, relocations: Vec::new() })
+    }
+
+    /// The relocations that start within `range`.
+    pub fn relocations_in(&self, range: std::ops::Range<u64>) -> &[Relocation] {
+        let from = |offset| self.relocations.partition_point(|relocation| relocation.offset < offset);
+        &self.relocations[from(range.start)..from(range.end)]
+    }
+}

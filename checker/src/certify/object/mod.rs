@@ -1,0 +1,109 @@
+//! Link 4: the object decodes to the expected code, and holds no other.
+//!
+//! The functions tile the executable sections, with only `int3` between them. Each is compared on its own, so what is
+//! left for the file as a whole is that nothing is entered, relocated or hidden outside them.
+
+mod code;
+mod data;
+mod elf;
+
+use object::elf::{STT_FUNC, STT_NOTYPE, STT_SECTION};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::fault::{Checked, ensure, reject};
+use super::{ExpectedCode, report};
+use crate::Report;
+use elf::{Contents, File, text};
+
+/// The name of the report on an object as a whole. There is one only if something is wrong with it.
+pub const WHOLE_OBJECT: &str = "(object)";
+
+const INT3: u8 = 0xcc;
+
+/// The bytes of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Extent {
+    section: usize,
+    start: u64,
+    end: u64,
+}
+
+/// Checks that the ELF file `object` holds `functions` and no other code, in parallel on the current thread pool.
+///
+/// There is one report for each function, in order, and then one called [`WHOLE_OBJECT`] if the fault is in none of
+/// them. A file that cannot be read as an object has that report alone.
+pub fn check_object(functions: &[ExpectedCode], object: &[u8]) -> Vec<Report> {
+    check(functions, object, true)
+}
+
+/// As [`check_object`]. Unless `is_complete`, the object may hold other functions too.
+pub(super) fn check(functions: &[ExpectedCode], object: &[u8], is_complete: bool) -> Vec<Report> {
+    let file = match File::parse(object) {
+        Ok(file) => file,
+        Err(finding) => return vec![report(WHOLE_OBJECT, Err(finding))],
+    };
+    let compare = |comparer: &mut code::Comparer, function: &ExpectedCode| {
+        let outcome =
+            locate(&file, function).and_then(|extent| comparer.compare(&file, function, extent).map(|()| extent));
+        (outcome.as_ref().ok().copied(), report(&function.name, outcome.map(drop)))
+    };
+    let (extents, mut reports): (Vec<_>, Vec<_>) = functions.par_iter().map_init(Default::default, compare).unzip();
+    if let Some(extents) = extents.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_complete)
+        && let Err(finding) = nothing_else(&file, functions, extents)
+    {
+        reports.push(report(WHOLE_OBJECT, Err(finding)));
+    }
+    reports
+}
+
+fn locate(file: &File<'_>, function: &ExpectedCode) -> Checked<Extent> {
+    let Some(symbol) = file.symbol(&function.name).filter(|symbol| symbol.kind == STT_FUNC) else {
+        reject!("bytes", "the object has no function of this name")
+    };
+    let end = symbol.value.saturating_add(symbol.size);
+    let holds_it = |&section: &usize| {
+        let section = &file.sections[section];
+        section.contents == Contents::Code && end <= section.bytes.len() as u64
+    };
+    let Some(section) = symbol.section.filter(holds_it) else {
+        reject!("bytes", "its symbol does not lie in an executable section")
+    };
+    Ok(Extent { section, start: symbol.value, end })
+}
+
+fn nothing_else(file: &File<'_>, functions: &[ExpectedCode], mut extents: Vec<Extent>) -> Checked {
+    extents.sort_unstable();
+    let mut rest = extents.iter().peekable();
+    for (index, section) in file.sections.iter().enumerate().filter(|(_, it)| it.contents == Contents::Code) {
+        let name = text(section.name);
+        let is_gap = |start: u64, end: u64| -> Checked {
+            ensure!(start <= end, "object", "two functions share the bytes at {name}+{end:#x}");
+            let is_filler = section.bytes[start as usize..end as usize].iter().all(|&byte| byte == INT3);
+            let is_unused = start == end || is_filler && section.relocations_in(start..end).is_empty();
+            ensure!(is_unused, "object", "no function accounts for {name}+{start:#x}..{end:#x}");
+            Ok(())
+        };
+        let mut covered = 0;
+        while let Some(extent) = rest.next_if(|extent| extent.section == index) {
+            is_gap(covered, extent.start)?;
+            covered = extent.end;
+        }
+        is_gap(covered, section.bytes.len() as u64)?;
+    }
+
+    let labels = functions.iter().flat_map(|function| &function.labels);
+    let labels: FxHashSet<&[u8]> = labels.map(|(name, _)| name.as_bytes()).collect();
+    for symbol in &file.symbols {
+        let Some(section) = symbol.section.filter(|&it| file.sections[it].contents == Contents::Code) else { continue };
+        let starts_function =
+            || extents.binary_search_by_key(&(section, symbol.value), |it| (it.section, it.start)).is_ok();
+        let is_known = match symbol.kind {
+            STT_SECTION => symbol.value == 0,
+            STT_FUNC | STT_NOTYPE => starts_function() || labels.contains(symbol.name),
+            _ => false,
+        };
+        ensure!(is_known, "object", "the symbol `{}` is in code, but starts no function", text(symbol.name));
+    }
+    Ok(())
+}
