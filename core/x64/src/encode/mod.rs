@@ -1,0 +1,202 @@
+//! Turns a listing into bytes.
+//!
+//! Everything but the jumps between blocks is encoded once. Those start short and grow until all of them reach; then
+//! the bytes are put together.
+
+mod form;
+mod table;
+
+use iced_x86::{Code, Encoder, Instruction};
+use regcert_model::Reg;
+use regcert_model::x64::{Anchor, Arg, Cond, Frame, Instr, Listing, MachineFunction, Op};
+
+use crate::Error;
+use crate::frame::has_probe_loop;
+use crate::unwind::{self, Rule};
+pub(crate) use form::{is_linked, translate};
+
+/// The alignment of functions, and of the tops of hot loops.
+pub(crate) const CODE_ALIGN: u32 = 16;
+/// After this many rounds of growing, every jump is made long, which bounds the work.
+const MOST_ROUNDS: u32 = 24;
+/// Intel's recommended NOPs, by length.
+const NOPS: [&[u8]; 9] = [
+    &[],
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0f, 0x1f, 0x00],
+    &[0x0f, 0x1f, 0x40, 0x00],
+    &[0x0f, 0x1f, 0x44, 0x00, 0x00],
+    &[0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00],
+    &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
+    &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
+];
+
+/// A function's bytes, with what the object file needs to know about them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Encoded {
+    /// The code, to be placed at a multiple of 16.
+    pub bytes: Vec<u8>,
+    /// For each jump table, the offset in `bytes` that each entry leads to.
+    pub tables: Vec<Vec<u32>>,
+    pub(crate) fixups: Vec<Fixup>,
+    /// The offset of each of the machine function's labels.
+    pub(crate) labels: Vec<u32>,
+    pub(crate) unwind: Vec<(u32, Rule)>,
+}
+
+/// Four bytes that the linker fills with the distance to `anchor + addend`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fixup {
+    pub offset: u32,
+    pub anchor: Anchor,
+    pub addend: i32,
+    pub is_transfer: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Jump {
+    cond: Option<Cond>,
+    target: u32,
+    is_long: bool,
+}
+
+impl Jump {
+    fn length(self) -> u32 {
+        if self.is_long { 5 + u32::from(self.cond.is_some()) } else { 2 }
+    }
+}
+
+/// One block: a run of the encoded bodies, and then its jumps.
+#[derive(Clone, Copy)]
+struct Block {
+    body: (u32, u32),
+    jumps: [Option<Jump>; 2],
+    is_aligned: bool,
+    start: u32,
+}
+
+/// The bytes of one instruction that refers to no symbol or label.
+pub fn instruction(code: &Instr<Reg>) -> Result<Vec<u8>, Error> {
+    let mut encoder = Encoder::new(64);
+    append(&mut encoder, code)?;
+    Ok(encoder.take_buffer())
+}
+
+#[inline]
+fn append(encoder: &mut Encoder, code: &Instr<Reg>) -> Result<u32, Error> {
+    let length = translate(code).and_then(|instruction| encoder.encode(&instruction, 0).ok());
+    length.map(|length| length as u32).ok_or_else(|| Error::NoEncoding(code.to_string()))
+}
+
+/// The blocks of a listing that are the `aligned` pieces of its layout.
+pub(crate) fn aligned_blocks(aligned: &[u32], frame: &Frame) -> impl Iterator<Item = usize> {
+    // A prologue with a loop is the first piece, and the only one.
+    let shift = if has_probe_loop(frame) { 2 } else { 0 };
+    aligned.iter().map(move |&piece| piece as usize + shift)
+}
+
+/// Encodes the listing of `function`, with NOPs before the `aligned` pieces of its layout.
+pub fn encode(function: &MachineFunction, frame: &Frame, listing: &Listing, aligned: &[u32]) -> Result<Encoded, Error> {
+    let mut encoder =
+        Encoder::try_with_capacity(64, 5 * listing.code.len()).map_err(|error| Error::NoEncoding(error.to_string()))?;
+    let mut encoded = Encoded::default();
+    let mut events = unwind::describe(listing, frame, function.frame_pointer).into_iter().peekable();
+    let (mut blocks, mut length) = (Vec::with_capacity(listing.blocks.len()), 0);
+    // The block of each fixup and of each unwind rule, whose offsets are within the bodies at first.
+    let (mut fixup_blocks, mut rule_blocks) = (Vec::new(), Vec::new());
+    for (index, data) in (0..).zip(&listing.blocks) {
+        let mut block = Block { body: (length, length), jumps: [None; 2], is_aligned: false, start: 0 };
+        for (done, code) in (0..).zip(&listing.code[data.code.range()]) {
+            while let Some(event) = events.next_if(|event| (event.block, event.done) == (index, done)) {
+                encoded.unwind.push((length, event.rule));
+                rule_blocks.push(index);
+            }
+            if let Anchor::Label(target) = code.address.anchor {
+                let place = usize::from(block.jumps[0].is_some());
+                block.jumps[place] =
+                    Some(Jump { cond: code.cond.filter(|_| code.op == Op::Jcc), target, is_long: false });
+                continue;
+            }
+            let own = append(&mut encoder, code)?;
+            if is_linked(code.address.anchor) {
+                let is_transfer = code.args[0] == Arg::Target;
+                let field =
+                    if is_transfer { own - 4 } else { encoder.get_constant_offsets().displacement_offset() as u32 };
+                let addend = code.address.displacement - (own - field) as i32;
+                encoded.fixups.push(Fixup { offset: length + field, anchor: code.address.anchor, addend, is_transfer });
+                fixup_blocks.push(index);
+            }
+            length += own;
+        }
+        block.body.1 = length;
+        blocks.push(block);
+    }
+    aligned_blocks(aligned, frame).for_each(|block| blocks[block].is_aligned = true);
+    let total = relax(&mut blocks);
+    encoded.bytes = join(&mut encoder, &blocks, total)?;
+
+    let moved = |offset: u32, block: u32| offset - blocks[block as usize].body.0 + blocks[block as usize].start;
+    for (fixup, block) in encoded.fixups.iter_mut().zip(fixup_blocks) {
+        fixup.offset = moved(fixup.offset, block);
+        encoded.bytes[fixup.offset as usize..][..4].fill(0);
+    }
+    encoded.unwind.iter_mut().zip(rule_blocks).for_each(|((offset, _), block)| *offset = moved(*offset, block));
+    let starts = |labels: &Vec<u32>| labels.iter().map(|&label| blocks[label as usize].start).collect();
+    encoded.tables = listing.tables.iter().map(starts).collect();
+    encoded.labels = starts(&listing.labels);
+    Ok(encoded)
+}
+
+/// Settles the length of each jump and the start of each block, and returns the length of the whole.
+fn relax(blocks: &mut [Block]) -> u32 {
+    let mut round = 0;
+    loop {
+        let mut end = 0u32;
+        for block in blocks.iter_mut() {
+            block.start = if block.is_aligned { end.next_multiple_of(CODE_ALIGN) } else { end };
+            end = block.start + block.body.1 - block.body.0
+                + block.jumps.iter().flatten().map(|jump| jump.length()).sum::<u32>();
+        }
+        let mut grew = false;
+        for index in 0..blocks.len() {
+            let Block { body, mut jumps, start, .. } = blocks[index];
+            let mut after = start + body.1 - body.0;
+            for jump in jumps.iter_mut().flatten() {
+                after += jump.length();
+                let reaches = i8::try_from(i64::from(blocks[jump.target as usize].start) - i64::from(after)).is_ok();
+                if !jump.is_long && (!reaches || round == MOST_ROUNDS) {
+                    (jump.is_long, grew) = (true, true);
+                }
+            }
+            blocks[index].jumps = jumps;
+        }
+        if !grew {
+            return end;
+        }
+        round += 1;
+    }
+}
+
+/// Puts the padding, the bodies that `encoder` holds and the jumps together.
+fn join(encoder: &mut Encoder, blocks: &[Block], total: u32) -> Result<Vec<u8>, Error> {
+    let bodies = encoder.take_buffer();
+    let mut bytes = Vec::with_capacity(total as usize);
+    for block in blocks {
+        while let padding @ 1.. = block.start as usize - bytes.len() {
+            bytes.extend_from_slice(NOPS[padding.min(NOPS.len() - 1)]);
+        }
+        bytes.extend_from_slice(&bodies[block.body.0 as usize..block.body.1 as usize]);
+        for jump in block.jumps.iter().flatten() {
+            let codes = jump.cond.map_or([Code::Jmp_rel8_64, Code::Jmp_rel32_64], |cond| table::JUMP_IF[cond as usize]);
+            let (here, target) = (bytes.len() as u64, blocks[jump.target as usize].start.into());
+            encoder.set_buffer(bytes);
+            Instruction::with_branch(codes[usize::from(jump.is_long)], target)
+                .and_then(|jump| encoder.encode(&jump, here))
+                .map_err(|error| Error::NoEncoding(error.to_string()))?;
+            bytes = encoder.take_buffer();
+        }
+    }
+    Ok(bytes)
+}

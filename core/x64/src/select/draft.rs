@@ -1,0 +1,444 @@
+//! The machine function while it is being selected.
+//!
+//! Selection runs backward, so code arrives in chunks: each in running order, but the last chunk first. `finish` puts
+//! them right, drops blocks that nothing leads to, and numbers what is left.
+
+use regcert_model::x64::{Access, Address, Arg, Cond, Instr, MachineFunction, Op, Size, Virtual, reg};
+use regcert_model::{Block, Clobbers, Constraint, Edge, InstKind, Operand, Reg, RegSet, Role, Span, Type, Value};
+
+/// A machine value, and how much of it counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Register {
+    pub value: Value,
+    pub ty: Type,
+}
+
+impl Register {
+    /// The same value, of which `ty` counts.
+    pub fn viewed_as(self, ty: Type) -> Self {
+        Self { ty, ..self }
+    }
+
+    /// The size that holds exactly its type.
+    pub fn size(self) -> Size {
+        exact_size(self.ty)
+    }
+
+    /// The size to compute an integer in: narrow ones take 32 bits, which is shorter and writes the whole register.
+    pub fn full_size(self) -> Size {
+        self.size().max(Size::Dword)
+    }
+}
+
+pub(crate) fn exact_size(ty: Type) -> Size {
+    Size::from_bytes(ty.bytes()).unwrap_or(Size::Xmmword)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Reg(Register),
+    Imm(i64),
+    Mem(Address<Value>),
+}
+
+impl From<Register> for Source {
+    fn from(register: Register) -> Self {
+        Self::Reg(register)
+    }
+}
+
+impl From<i64> for Source {
+    fn from(imm: i64) -> Self {
+        Self::Imm(imm)
+    }
+}
+
+impl From<Address<Value>> for Source {
+    fn from(address: Address<Value>) -> Self {
+        Self::Mem(address)
+    }
+}
+
+/// A block, before blocks are numbered. The first labels are the IR's blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Label(pub u32);
+
+/// Where an edge goes, and a run of `Draft::lists` that it passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Exit {
+    pub label: Label,
+    pub args: Span,
+}
+
+impl From<Label> for Exit {
+    fn from(label: Label) -> Self {
+        Self { label, args: Span::default() }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct LabelData {
+    params: Span,
+    edges: Span,
+    /// Without one, it is the sum of the edges that lead here.
+    frequency: Option<f32>,
+    inflow: f32,
+    block: Option<Block>,
+}
+
+enum Item {
+    Start(Label),
+    Inst { code: Instr<Virtual>, operands: Span, kind: InstKind, clobbers: Option<u32>, edges: Span },
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    /// Takes values, symbols and the like at once. Until `finish`, its tables and labels hold positions in `edges`.
+    pub function: MachineFunction,
+    items: Vec<Item>,
+    chunks: Vec<u32>,
+    operands: Vec<Operand>,
+    labels: Vec<LabelData>,
+    /// Each with its probability.
+    edges: Vec<(Exit, f32)>,
+    lists: Vec<Value>,
+}
+
+impl Draft {
+    pub fn reset(&mut self) {
+        self.function = MachineFunction::default();
+        self.items.clear();
+        self.chunks.clear();
+        self.operands.clear();
+        self.labels.clear();
+        self.edges.clear();
+        self.lists.clear();
+    }
+
+    /// What is emitted from now on runs before all that was emitted so far.
+    pub fn open_chunk(&mut self) {
+        if self.chunks.last() != Some(&(self.items.len() as u32)) {
+            self.chunks.push(self.items.len() as u32);
+        }
+    }
+
+    pub fn temporary(&mut self, ty: Type) -> Register {
+        Register { value: self.function.problem.add_value(ty), ty }
+    }
+
+    /// The type that `register` is defined with, which a user may have widened.
+    pub fn defined_type(&self, register: Register) -> Type {
+        self.function.problem.values[register.value.index()]
+    }
+
+    pub fn label(&mut self, frequency: Option<f32>) -> Label {
+        self.labels.push(LabelData { frequency, ..LabelData::default() });
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn list(&mut self, values: &[Value]) -> Span {
+        self.lists.extend_from_slice(values);
+        Span::new(self.lists.len() - values.len(), self.lists.len())
+    }
+
+    pub fn start(&mut self, label: Label, params: &[Value]) {
+        self.labels[label.0 as usize].params = self.list(params);
+        self.items.push(Item::Start(label));
+    }
+
+    /// The position in `edges` that the next edge gets.
+    pub fn next_edge(&self) -> usize {
+        self.edges.len()
+    }
+
+    pub fn op(&mut self, op: Op) -> Builder<'_> {
+        let first = self.operands.len();
+        let code = Instr::new(op, &[]);
+        Builder { draft: self, code, first, args: 0, kind: InstKind::Plain, clobbers: None, edges: Span::default() }
+    }
+
+    pub fn copy(&mut self, to: Register, from: Register) {
+        let builder = self.op(Op::Copy).kind(InstKind::Copy);
+        builder
+            .operand(Role::Def, to, Constraint::Reg)
+            .operand(Role::Use, from.viewed_as(to.ty), Constraint::Any)
+            .emit();
+    }
+
+    pub fn jump(&mut self, exit: impl Into<Exit>) {
+        self.op(Op::Jmp).edges([(exit.into(), 1.0)]).emit();
+    }
+
+    pub fn branch(&mut self, cond: Cond, taken: impl Into<Exit>, other: impl Into<Exit>, probability: f32) {
+        self.op(Op::Jcc).cond(cond).edges([(taken.into(), probability), (other.into(), 1.0 - probability)]).emit();
+    }
+
+    /// The finished function, and how often each of its edges is taken.
+    pub fn finish(&mut self) -> (MachineFunction, Vec<f32>) {
+        self.chunks.push(self.items.len() as u32);
+        let (items, chunks) = (std::mem::take(&mut self.items), std::mem::take(&mut self.chunks));
+        let in_order = || chunks.windows(2).rev().flat_map(|ends| &items[ends[0] as usize..ends[1] as usize]);
+        let blocks = self.number_blocks(in_order());
+        let problem = &mut self.function.problem;
+        problem.blocks.reserve_exact(blocks);
+        problem.edges.reserve_exact(self.edges.len());
+        problem.insts.reserve(items.len() - blocks);
+        problem.operands.reserve(self.operands.len());
+        self.function.code.reserve(items.len() - blocks);
+        let mut renumbered = vec![None; self.edges.len()];
+        let mut frequencies = Vec::with_capacity(self.edges.len());
+        let mut running = None;
+        for item in in_order() {
+            match (item, running) {
+                (&Item::Start(label), _) => {
+                    let data = self.labels[label.0 as usize];
+                    running = data.block.map(|_| data.frequency.unwrap_or(data.inflow).max(f32::EPSILON));
+                    if running.is_some() {
+                        self.function.problem.add_block(&self.lists[data.params.range()], running);
+                    }
+                }
+                (&Item::Inst { code, operands, kind, clobbers, edges }, Some(runs)) => {
+                    edges.range().for_each(|edge| self.narrow_arguments(self.edges[edge].0));
+                    self.function.problem.add_inst(kind, &self.operands[operands.range()], clobbers);
+                    self.function.code.push(code);
+                    for edge in edges.range() {
+                        let (exit, probability) = self.edges[edge];
+                        let target = &mut self.labels[exit.label.0 as usize];
+                        target.inflow += runs * probability;
+                        frequencies.push(runs * probability);
+                        let args = &self.lists[exit.args.range()];
+                        renumbered[edge] = target.block.map(|block| self.function.problem.add_edge(block, args));
+                    }
+                }
+                (Item::Inst { .. }, None) => {}
+            }
+        }
+        let renumber = |edge: &mut Edge| renumbered[edge.index()].map(|new| *edge = new).is_some();
+        self.function.tables.iter_mut().for_each(|table| table.retain_mut(renumber));
+        self.function.labels.retain_mut(|(edge, _)| renumber(edge));
+        (self.items, self.chunks) = (items, chunks);
+        (std::mem::take(&mut self.function), frequencies)
+    }
+
+    /// Gives a block to each label that the entry reaches, and returns how many there are.
+    fn number_blocks<'a>(&mut self, items: impl Iterator<Item = &'a Item>) -> usize {
+        let mut order = Vec::with_capacity(self.labels.len());
+        for item in items {
+            match (item, order.last()) {
+                (Item::Start(label), _) => order.push(label.0 as usize),
+                (Item::Inst { edges, .. }, Some(&label)) if !edges.is_empty() => self.labels[label].edges = *edges,
+                _ => {}
+            }
+        }
+        let mut pending = vec![0];
+        while let Some(label) = pending.pop() {
+            let data: &mut LabelData = &mut self.labels[label];
+            if data.block.replace(Block(0)).is_none() {
+                pending.extend(self.edges[data.edges.range()].iter().map(|(exit, _)| exit.label.0 as usize));
+            }
+        }
+        order.retain(|&label| self.labels[label].block.is_some());
+        for (index, &label) in order.iter().enumerate() {
+            self.labels[label].block = Some(Block::new(index));
+        }
+        order.len()
+    }
+
+    /// An argument must have its parameter's type, but may have been widened since, or be the low part of a wider one.
+    /// Edges may share their arguments: the copies made for the first one dominate the others.
+    fn narrow_arguments(&mut self, exit: Exit) {
+        let problem = &mut self.function.problem;
+        for (arg, param) in exit.args.range().zip(self.labels[exit.label.0 as usize].params.range()) {
+            let (wide, ty) = (self.lists[arg], problem.values[self.lists[param].index()]);
+            if problem.values[wide.index()] != ty {
+                let narrow = problem.add_value(ty);
+                let operands = [
+                    Operand::new(Role::Def, narrow, ty, Constraint::Reg),
+                    Operand::new(Role::Use, wide, ty, Constraint::Any),
+                ];
+                problem.add_inst(InstKind::Copy, &operands, None);
+                self.function.code.push(Instr::new(Op::Copy, &[]));
+                self.lists[arg] = narrow;
+            }
+        }
+    }
+}
+
+/// One instruction in the making. Arguments are added in Intel's order.
+#[must_use]
+pub(super) struct Builder<'a> {
+    draft: &'a mut Draft,
+    code: Instr<Virtual>,
+    first: usize,
+    args: usize,
+    kind: InstKind,
+    clobbers: Option<u32>,
+    edges: Span,
+}
+
+impl Builder<'_> {
+    /// An operand that no argument names.
+    pub fn operand(mut self, role: Role, register: Register, constraint: Constraint) -> Self {
+        self.push(role, register, constraint);
+        self
+    }
+
+    /// An implicit operand.
+    pub fn fixed(self, role: Role, register: Register, reg: Reg) -> Self {
+        self.operand(role, register, Constraint::Fixed(reg))
+    }
+
+    /// An argument that is any operand at all.
+    pub fn named(mut self, role: Role, register: Register, constraint: Constraint, size: Size) -> Self {
+        let narrower = [Type::I8, Type::I16, Type::I32].into_iter().find(|ty| ty.bytes() == size.bytes());
+        let read = narrower.filter(|ty| register.ty.is_int() && ty.bytes() < register.ty.bytes());
+        let name = self.push(role, register.viewed_as(read.unwrap_or(register.ty)), constraint);
+        self.arg(Arg::Reg(name, size))
+    }
+
+    /// A result.
+    pub fn write(self, result: Register, size: Size) -> Self {
+        self.named(Role::Def, result, Constraint::Reg, size)
+    }
+
+    /// An input that the result replaces.
+    pub fn update(self, result: Register, input: Register, size: Size) -> Self {
+        self.tie(result, input, Constraint::Reg, size)
+    }
+
+    /// The same where x86 can work in memory. No other argument may be memory.
+    pub fn update_anywhere(self, result: Register, input: Register, size: Size) -> Self {
+        // A slot has no upper half to be cleared, and none to read junk from.
+        let fits = self.draft.defined_type(result).bytes() == size.bytes() && input.ty.bytes() >= size.bytes();
+        self.tie(result, input, if fits { Constraint::Any } else { Constraint::Reg }, size)
+    }
+
+    /// An input that must be in a register.
+    pub fn read(self, input: Register, size: Size) -> Self {
+        self.named(Role::Use, input, Constraint::Reg, size)
+    }
+
+    /// An input where x86 takes memory too.
+    pub fn source(mut self, source: impl Into<Source>, size: Size) -> Self {
+        match source.into() {
+            Source::Reg(input) => {
+                let has_memory = self.code.args.iter().any(|arg| matches!(arg, Arg::Mem(_)))
+                    || self.draft.operands[self.first..].iter().any(|operand| operand.constraint == Constraint::Any);
+                let anywhere = !has_memory && input.ty.bytes() >= size.bytes();
+                self.named(Role::Use, input, if anywhere { Constraint::Any } else { Constraint::Reg }, size)
+            }
+            Source::Imm(imm) => self.imm(imm),
+            Source::Mem(address) => {
+                let [base, index] = [address.base, address.index].map(|value| {
+                    value.map(|value| self.push(Role::Use, Register { value, ty: Type::I64 }, Constraint::Reg))
+                });
+                let Address { anchor, scale, displacement, .. } = address;
+                self.memory(Address { anchor, base, index, scale, displacement }, size)
+            }
+        }
+    }
+
+    /// The count of a shift: an immediate, or `cl`.
+    pub fn count(self, count: Source) -> Self {
+        match count {
+            Source::Reg(count) => self.named(Role::Use, count, Constraint::Fixed(reg::RCX), Size::Byte),
+            _ => self.source(count, Size::Byte),
+        }
+    }
+
+    /// The address `base + index * scale + displacement` of an `lea` that does arithmetic.
+    pub fn sum(mut self, base: Option<Register>, index: Option<(Register, u8)>, displacement: i32, size: Size) -> Self {
+        let scale = index.map_or(1, |(_, scale)| scale);
+        let [base, index] = [base, index.map(|(index, _)| index)]
+            .map(|part| part.map(|part| self.push(Role::Use, part, Constraint::Reg)));
+        self.memory(Address { base, index, scale, displacement, ..Address::NONE }, size)
+    }
+
+    pub fn memory(mut self, address: Address<Virtual>, size: Size) -> Self {
+        self.code.address = address;
+        self.arg(Arg::Mem(size))
+    }
+
+    pub fn target(mut self, address: Address<Virtual>) -> Self {
+        self.code.address = address;
+        self.arg(Arg::Target)
+    }
+
+    pub fn imm(mut self, imm: i64) -> Self {
+        self.code.imm = imm;
+        self.arg(Arg::Imm)
+    }
+
+    /// The first argument once more, as in `xorps x, x`.
+    pub fn again(self) -> Self {
+        let first = self.code.args[0];
+        self.arg(first)
+    }
+
+    pub fn arg(mut self, arg: Arg<Virtual>) -> Self {
+        self.code.args[self.args] = arg;
+        self.args += 1;
+        self
+    }
+
+    pub fn cond(mut self, cond: Cond) -> Self {
+        self.code.cond = Some(cond);
+        self
+    }
+
+    pub fn access(mut self, access: Access) -> Self {
+        self.code.access = access;
+        self
+    }
+
+    pub fn kind(mut self, kind: InstKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    pub fn signature(mut self, index: u32) -> Self {
+        self.code.boundary = index;
+        self
+    }
+
+    pub fn clobber(self, reg: Reg) -> Self {
+        self.clobbers(false, RegSet::from_iter([reg]))
+    }
+
+    pub fn clobbers(mut self, caller_saved: bool, regs: RegSet) -> Self {
+        let known = &mut self.draft.function.problem.clobbers;
+        let found = known.iter().position(|known| known.caller_saved == caller_saved && known.regs == regs);
+        self.clobbers = Some(found.unwrap_or_else(|| {
+            let mut clobbers = Clobbers::default();
+            (clobbers.caller_saved, clobbers.regs) = (caller_saved, regs);
+            known.push(clobbers);
+            known.len() - 1
+        }) as u32);
+        self
+    }
+
+    /// Makes it a terminator with these edges, each with its probability.
+    pub fn edges(mut self, edges: impl IntoIterator<Item = (Exit, f32)>) -> Self {
+        let first = self.draft.edges.len();
+        self.draft.edges.extend(edges);
+        self.edges = Span::new(first, self.draft.edges.len());
+        self
+    }
+
+    pub fn emit(self) {
+        let Self { draft, code, first, kind, clobbers, edges, .. } = self;
+        draft.items.push(Item::Inst { code, operands: Span::new(first, draft.operands.len()), kind, clobbers, edges });
+    }
+
+    fn tie(self, result: Register, input: Register, constraint: Constraint, size: Size) -> Self {
+        let position = (self.draft.operands.len() - self.first) as u16;
+        self.named(Role::Use, input, constraint, size).operand(Role::Def, result, Constraint::Reuse(position))
+    }
+
+    /// Adds an operand. Only the first few can be named, and only those are.
+    fn push(&mut self, role: Role, register: Register, constraint: Constraint) -> Virtual {
+        let ty = if role.writes() { self.draft.defined_type(register) } else { register.ty };
+        self.draft.operands.push(Operand::new(role, register.value, ty, constraint));
+        Virtual::Operand((self.draft.operands.len() - 1 - self.first) as u8)
+    }
+}

@@ -1,0 +1,295 @@
+//! Instruction selection: from a legalized function to a machine function.
+//!
+//! Blocks and instructions are visited backward, so every use of a value is selected before its definition. A use either
+//! asks for the value's register, or folds the definition into itself; a definition that nobody asked for is skipped.
+//!
+//! Invariants:
+//! - Bits above a value's type are junk, but an `i1` is 0 or 1 in its whole byte.
+//! - A use may widen a register to `i64` where `Facts::extends_freely` allows it. The definition must then leave the
+//!   value zero-extended.
+//! - Asking for an operand may emit code that writes the flags, so all operands are fetched before a comparison.
+
+mod address;
+mod atomic;
+mod call;
+mod compare;
+mod control;
+mod convert;
+mod divide;
+mod draft;
+mod entry;
+mod facts;
+mod float;
+mod frequency;
+mod integer;
+mod intrinsic;
+mod loops;
+mod memory;
+mod operand;
+mod stack;
+mod switch;
+mod vector;
+mod x87;
+
+use regcert_ir::{self as ir, BinaryOp, Function, Inst, Module};
+use regcert_model::x64::{Abi, Address, Constant, MachineFunction, Signature, reg};
+use regcert_model::{Machine, Value};
+use rustc_hash::FxHashMap;
+
+use crate::{Error, abi};
+pub(crate) use compare::negated;
+use draft::{Draft, Label};
+
+/// A machine function, with what later stages need beside it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Selected {
+    /// The function.
+    pub function: MachineFunction,
+    /// How often each of its edges is taken, for every run of its entry.
+    pub edge_frequencies: Vec<f32>,
+    /// The global behind each of its symbols.
+    pub symbols: Vec<ir::Symbol>,
+    /// Whether it may keep data below `rsp`, if it makes no call.
+    pub red_zone: bool,
+}
+
+/// The instruction selector. It keeps its buffers from one function to the next.
+#[derive(Default)]
+pub struct Selector {
+    loops: loops::Loops,
+    frequencies: frequency::Frequencies,
+    facts: facts::Facts,
+    draft: Draft,
+    tables: Tables,
+}
+
+/// What selection has made so far for one function.
+#[derive(Default)]
+struct Tables {
+    /// By IR value: its machine value, once a use has asked for it.
+    registers: Vec<Option<Value>>,
+    /// The frame address of each stack variable and `byval` parameter.
+    variables: FxHashMap<ir::Value, Address<Value>>,
+    symbols: FxHashMap<ir::Symbol, u32>,
+    constants: FxHashMap<Constant, u32>,
+    slots: FxHashMap<regcert_model::Slot, u16>,
+    signatures: FxHashMap<Signature, u32>,
+    /// By preheader: the constants to define there.
+    hoisted: FxHashMap<ir::Block, Vec<(operand::Literal, draft::Register)>>,
+    schedule: Vec<(Inst, Inst)>,
+    arguments: Vec<Value>,
+    plan: call::Plan,
+}
+
+/// The selection of one function.
+struct Selection<'a> {
+    module: &'a Module,
+    ir: &'a Function,
+    loops: &'a loops::Loops,
+    frequencies: &'a frequency::Frequencies,
+    facts: &'a facts::Facts,
+    code: &'a mut Draft,
+    tables: &'a mut Tables,
+    /// The convention that plain C functions have.
+    default_abi: Abi,
+    entry: entry::Entry,
+    symbols: Vec<ir::Symbol>,
+    scratch: Option<Address<Value>>,
+    /// The instruction being selected.
+    current: Inst,
+    /// A call that the terminator after it has made already.
+    tail_call: Option<Inst>,
+    /// The first refusal. Selection goes on after it, and its code is dropped.
+    error: Option<Error>,
+}
+
+impl Selector {
+    /// Selects instructions for `function`, which must be verified and legalized. `abi` is the convention of plain C
+    /// functions, and of the library routines that selection calls.
+    pub fn select(&mut self, module: &Module, function: &Function, abi: Abi) -> Result<Selected, Error> {
+        let Self { loops, frequencies, facts, draft, tables } = self;
+        loops.compute(function);
+        frequencies.compute(function, loops);
+        facts.compute(function, loops);
+        draft.reset();
+        tables.reset(function);
+        for block in function.all_blocks() {
+            draft.label(Some(frequencies.blocks[block.index()]));
+        }
+        let mut selection = Selection {
+            module,
+            ir: function,
+            loops,
+            frequencies,
+            facts,
+            code: draft,
+            tables,
+            default_abi: abi,
+            entry: entry::Entry::default(),
+            symbols: Vec::new(),
+            scratch: None,
+            current: Inst(0),
+            tail_call: None,
+            error: None,
+        };
+        selection.plan_entry();
+        loops.order.iter().rev().for_each(|&block| selection.block(block));
+        selection.finish()
+    }
+}
+
+impl Tables {
+    fn reset(&mut self, function: &Function) {
+        // Clearing a map costs its capacity, which one huge function would leave behind for all the small ones.
+        fn clear<K: Eq + std::hash::Hash, V>(map: &mut FxHashMap<K, V>) {
+            map.clear();
+            map.shrink_to(64);
+        }
+        refill(&mut self.registers, function.values.len(), None);
+        clear(&mut self.variables);
+        clear(&mut self.symbols);
+        clear(&mut self.constants);
+        clear(&mut self.slots);
+        clear(&mut self.signatures);
+        clear(&mut self.hoisted);
+    }
+}
+
+impl Selection<'_> {
+    fn finish(self) -> Result<Selected, Error> {
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        let (mut function, edge_frequencies) = self.code.finish();
+        if function.frame_pointer {
+            stack::place_dynamic_variables(&mut function);
+        }
+        function.frame_pointer |= self.ir.attributes.frame_pointer;
+        function.symbols = self.symbols.iter().map(|&symbol| self.module.global(symbol).name.clone()).collect();
+        function.problem.name.clone_from(&self.module.global(self.ir.symbol).name);
+        function.problem.machine = Machine::new(abi::machine(self.entry.abi));
+        if function.frame_pointer {
+            function.problem.machine.reserved.insert(reg::RBP);
+        }
+        let red_zone = self.entry.abi == Abi::SysV && !self.ir.attributes.no_red_zone;
+        Ok(Selected { function, edge_frequencies, symbols: self.symbols, red_zone })
+    }
+
+    fn block(&mut self, block: ir::Block) {
+        let mut schedule = std::mem::take(&mut self.tables.schedule);
+        self.schedule(block, &mut schedule);
+        for &(_, inst) in schedule.iter().rev() {
+            let wanted = || self.ir.results(inst).any(|result| self.tables.registers[result.index()].is_some());
+            if (self.ir[inst].op.has_effect() || wanted()) && self.tail_call != Some(inst) {
+                self.current = inst;
+                self.code.open_chunk();
+                self.instruction(inst);
+            }
+        }
+        self.tables.schedule = schedule;
+        self.code.open_chunk();
+        let phis = self.ir.phis(block).map(|inst| self.ir.result(inst)).filter(|&phi| self.facts[phi].uses != 0);
+        let mut phis: Vec<_> = phis.collect();
+        // The order in which edges list their arguments.
+        phis.sort_unstable();
+        let params: Vec<_> = phis.into_iter().map(|phi| self.defined(phi).value).collect();
+        self.code.start(Label(block.0), &params);
+        if block.0 == 0 {
+            self.enter();
+        }
+    }
+
+    /// Lists the instructions of `block` in running order, each after the one that it is to stand before. A step of a
+    /// loop variable waits for its first use, so that the old and the new value can share a register.
+    fn schedule(&self, block: ir::Block, schedule: &mut Vec<(Inst, Inst)>) {
+        /// Bounds the search for that use.
+        const REACH: usize = 64;
+        let terminator = self.ir.terminator(block);
+        let mut moved = false;
+        schedule.clear();
+        for inst in self.ir.insts(block).filter(|&inst| self.ir[inst].op != ir::Op::Phi) {
+            let mut before = inst;
+            if self.is_step(inst) {
+                let stepped = self.ir.result(inst);
+                let is_user = |user| self.ir.operands(user).iter().any(|&operand| self.facts[operand].root == stepped);
+                let later = (inst.0 + 1..=terminator.0).map(Inst).take(REACH);
+                let last = later.clone().last().unwrap_or(inst);
+                before = later.into_iter().find(|&user| is_user(user)).unwrap_or(last);
+                moved = true;
+            }
+            schedule.push((before, inst));
+        }
+        if moved {
+            schedule.sort_unstable();
+        }
+    }
+
+    /// Whether `inst` adds a constant to a phi, on the way to a phi.
+    fn is_step(&self, inst: Inst) -> bool {
+        let by_constant = match (self.ir[inst].op, self.ir.operands(inst)) {
+            (ir::Op::Address, [_]) => true,
+            (ir::Op::Binary(BinaryOp::Add), &[_, right]) => self.ir.bits(right).is_some(),
+            _ => false,
+        };
+        by_constant
+            && self.facts[self.ir.result(inst)].feeds_phi
+            && facts::is_phi(self.ir, self.facts[self.ir.operands(inst)[0]].root)
+    }
+
+    fn instruction(&mut self, inst: Inst) {
+        use ir::Op;
+        let op = self.ir[inst].op;
+        match op {
+            Op::Call(_) => return self.call(inst, false),
+            Op::Return => return self.leave(inst),
+            _ => {}
+        }
+        let values = self.ir.operands(inst).iter().copied().chain(self.ir.results(inst));
+        let special = values.map(|value| self.ir.ty(value)).find(|&ty| ty.is_vector() || ty == ir::Type::Fp80);
+        match (op, special) {
+            (Op::Select, _) if self.ir.ty(self.ir.operands(inst)[0]) == ir::Type::I1 => self.select(inst),
+            (_, Some(ir::Type::Fp80)) => self.x87(inst),
+            (Op::Load(access), _) => self.load(inst, access),
+            (Op::Store(access), _) => self.store(inst, access),
+            (_, Some(_)) => self.vector(inst),
+            (Op::Binary(op), _) if op.is_float() => self.float_binary(inst, op),
+            (Op::Binary(op), _) => self.integer_binary(inst, op),
+            (Op::FNeg, _) => self.float_negate(inst),
+            (Op::ICmp(_) | Op::FCmp(_), _) => self.materialize_comparison(inst),
+            (Op::Cast(op), _) => self.convert(inst, op),
+            (Op::Alloca { size, align }, _) => self.alloca(inst, size, align),
+            (Op::Address, _) => self.compute_address(inst),
+            (Op::AtomicRmw(op, _), _) => self.atomic_update(inst, op),
+            (Op::CmpXchg(_), _) => self.compare_exchange(inst),
+            (Op::Fence { ordering, single_thread }, _) => self.fence(ordering, single_thread),
+            (Op::Intrinsic(intrinsic), _) => self.intrinsic(inst, intrinsic),
+            _ if op.is_terminator() => self.terminator(inst),
+            _ => self.refuse_current(),
+        }
+    }
+
+    fn current_block(&self) -> ir::Block {
+        self.facts[self.current].block
+    }
+
+    fn refuse(&mut self, construct: impl Into<String>) {
+        let line = self.ir[self.current].line;
+        self.error.get_or_insert(Error::Unsupported { construct: construct.into(), line });
+    }
+
+    /// Refuses the current instruction by its name and type.
+    fn refuse_current(&mut self) {
+        let inst = self.current;
+        let name = self.ir[inst].op.name();
+        match self.ir.operands(inst).iter().copied().chain(self.ir.results(inst)).next() {
+            Some(value) => self.refuse(format!("`{name}` on {}", self.ir.ty(value))),
+            None => self.refuse(format!("`{name}`")),
+        }
+    }
+}
+
+fn refill<T: Clone>(buffer: &mut Vec<T>, length: usize, value: T) {
+    buffer.clear();
+    buffer.resize(length, value);
+}
