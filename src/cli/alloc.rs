@@ -1,8 +1,94 @@
-//! `regcert alloc`.
+//! `regcert alloc`: solves allocation problems, and checks each answer before it is written.
 
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use regcert_alloc::{Allocator, Context, Error};
+use regcert_checker::replay::Replay;
+use regcert_model::text::{self, Function};
+use regcert_model::{Problem, Site, Solution};
+
+use super::check::source::Source;
+use super::{exit_code, files};
+
+/// Allocate registers for the functions of a .ra or JSON file
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Locations and edits that the input already has are replaced. Every solution is checked.
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("`alloc` is not written yet")
+Examples:
+  regcert alloc problem.ra
+  regcert alloc problem.ra --allocator color -o solved.ra
+  my-compiler --dump-json | regcert alloc - > solved.json")]
+pub struct Args {
+    /// The problems; `-` is standard input
+    #[arg(value_name = "IN.ra")]
+    input: PathBuf,
+    /// Where to write the solutions
+    #[arg(short, long, value_name = "OUT.ra", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    solver: Solver,
+    /// The form to write [default: that of the output's extension, or else of the input]
+    #[arg(long, value_enum)]
+    emit: Option<Form>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    Ra,
+    Json,
+}
+
+/// The choice of an allocator.
+#[derive(clap::Args)]
+pub struct Solver {
+    /// greedy (the default), pack, linear, color, ssa, promote or stack
+    #[arg(long, value_name = "NAME")]
+    pub allocator: Option<Allocator>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let source = Source::open(&args.input)?;
+    let functions = source.well_formed_functions()?;
+    let allocator = args.solver.allocator.unwrap_or_default();
+    let solve = |context: &mut Context, function: &Function| context.allocate(&function.problem, allocator);
+    let solved: Vec<_> = functions.par_iter().map_init(Context::new, solve).collect();
+
+    let (mut solutions, mut replay) = (Vec::new(), Replay::new());
+    for (function, solution) in functions.iter().zip(solved) {
+        let solution = solution.map_err(|error| unsolvable(&source, function, &error))?;
+        if let Err(rejection) = replay.check(&function.problem, &solution) {
+            writeln!(std::io::stderr(), "error: a bug in regcert: the checker rejects its allocation {rejection}")?;
+            return Ok(exit_code(true));
+        }
+        solutions.push(solution);
+    }
+
+    let pairs = functions.iter().zip(&solutions).map(|(function, solution)| (&function.problem, Some(solution)));
+    files::write(&args.output, print(args.form(&source), pairs))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn form(&self, source: &Source) -> Form {
+        let by_name = self.output.extension().and_then(|it| clap::ValueEnum::from_str(it.to_str()?, true).ok());
+        self.emit.or(by_name).unwrap_or(if text::is_json(&source.text) { Form::Json } else { Form::Ra })
+    }
+}
+
+fn print<'a>(form: Form, pairs: impl Iterator<Item = (&'a Problem, Option<&'a Solution>)>) -> String {
+    if form == Form::Json { text::print_json(pairs) } else { text::print_ra_file(pairs) }
+}
+
+/// The error for a function that no allocation can satisfy, pointing at the cause.
+pub fn unsolvable(source: &Source, function: &Function, error: &Error) -> anyhow::Error {
+    let site = match *error {
+        Error::Unsplittable(edge) => Site::Edge(edge),
+        _ => error.inst().map_or(Site::Function, Site::Inst),
+    };
+    source.error(function.span(site), &format!("cannot allocate `{}`: {error}", function.problem.name))
 }

@@ -5,7 +5,7 @@
 
 use regcert_model::{Block, Loc, Problem, Site, Solution, Value};
 
-use super::event::{Event, destroyed};
+use super::event::{Event, Need, destroyed};
 use super::graph::ENTRY;
 use super::lower::Code;
 use super::places::{Place, WIDEST};
@@ -42,7 +42,7 @@ struct Write {
 pub fn explain(problem: &Problem, solution: &Solution, code: &Code, failure: &Failure) -> Box<Rejection> {
     let mut run = Run::new(problem, code);
     let (mut path, mut second_returns) = (vec![ENTRY], Vec::new());
-    for (&step, place) in failure.steps.iter().rev().zip(trail(code, failure).into_iter().rev()) {
+    for (&step, place) in failure.steps.iter().zip(trail(code, failure).into_iter().rev()) {
         match step {
             Step::Event(event) => run.event(event, place),
             Step::Edge(edge) => path.push(run.edge(edge.index())),
@@ -86,7 +86,7 @@ fn trail(code: &Code, failure: &Failure) -> Vec<Place> {
         }
         after
     };
-    failure.steps.iter().map(follow).collect()
+    failure.steps.iter().rev().map(follow).collect()
 }
 
 fn remark(site: Site, message: String) -> Remark {
@@ -136,6 +136,8 @@ impl<'a> Run<'a> {
             Event::Read(_) | Event::Call { .. } => {}
         }
         let new = self.places[watched.index()];
+        // What the scratch place held before is of no interest.
+        let old = if watched == Place::SCRATCH && source.is_some() { Content::Unwritten } else { old };
         if new != old || source.is_some() {
             self.writes.push(Write { event, place: watched, old, new, source });
         }
@@ -153,7 +155,7 @@ impl<'a> Run<'a> {
     fn describe(&self, content: Content, failure: &Failure) -> String {
         let wanted = failure.need.value;
         match content {
-            Content::Unwritten => "nothing: it was never written on this path".into(),
+            Content::Unwritten => "no value: its content is never written on this path".into(),
             Content::Junk => "junk".into(),
             Content::Bytes(token, bytes) if self.values[wanted.index()] == Some(token) => {
                 format!("only its low {bytes} bytes, of the {} needed", failure.need.bytes)
@@ -179,41 +181,54 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The write that destroyed the value or, if it never was on the trail, where it was put instead; and the move that
-    /// brought the wrong content to the read.
+    /// The write that destroyed the value or, if it never was on the trail, where it was put instead; and then the last
+    /// write to the location that is read.
     fn causes(&self, failure: &Failure) -> Vec<Remark> {
-        let (name, token) = (self.problem.value_name(failure.need.value), self.values[failure.need.value.index()]);
-        let whole = |content| matches!(content, Content::Bytes(held, bytes) if Some(held) == token && bytes >= failure.need.bytes);
-        let spell = |place| self.problem.machine.loc_name(self.code.places.loc_at(place));
-        let real = || self.writes.iter().rev().filter(|write| write.place != Place::SCRATCH);
-        let culprit = real().find(|write| (whole(write.old) || write.source.is_some_and(whole)) && !whole(write.new));
-        let mut remarks = Vec::new();
-        if let Some(write) = culprit {
-            let (site, place) = (self.code.sites[write.event], spell(write.place));
-            remarks.push(match (write.source.is_some_and(whole), write.new, site) {
-                (true, ..) => remark(site, format!("this carries only part of `{name}` to {place}")),
-                (_, Content::Bytes(held, _), _) if Some(held) != token => remark(
-                    site,
-                    format!("`{name}` in {place} is overwritten here with {}", self.describe(write.new, failure)),
-                ),
-                (.., Site::Inst(_)) => remark(site, format!("`{name}` in {place} is clobbered here")),
-                _ => remark(site, format!("this write destroys `{name}` in {place}")),
-            });
-        } else if let Some((value, event)) = token.and_then(|token| self.origin(token)) {
-            let Event::Define { place, .. } = self.code.events[event] else { return remarks };
-            let alias = if value == failure.need.value {
-                String::new()
-            } else {
-                format!(", as `{}`", self.problem.value_name(value))
-            };
-            let place = spell(if place == Place::SCRATCH { Place::NOWHERE } else { place });
-            remarks.push(remark(self.code.sites[event], format!("`{name}` gets its value here{alias}, in {place}")));
-        }
-        let last = real().next().filter(|last| culprit.is_none_or(|culprit| culprit.event != last.event));
-        if let Some(write) = last.filter(|last| remarks.iter().all(|other| other.site != self.code.sites[last.event])) {
-            remarks.push(remark(self.code.sites[write.event], format!("{} is last written here", spell(write.place))));
-        }
+        let whole = |content| self.satisfies(content, failure);
+        let since = self.writes.iter().rposition(|write| whole(write.new)).map_or(0, |index| index + 1);
+        let culprit = self.writes[since..].iter().find(|write| whole(write.old) || write.source.is_some_and(whole));
+        let first =
+            culprit.map(|write| self.destruction(write, failure)).or_else(|| self.definition(failure.need.value));
+        let last = self.writes.last().filter(|last| culprit.is_none_or(|culprit| culprit.event != last.event));
+        let last =
+            last.map(|it| remark(self.code.sites[it.event], format!("{} is last written here", self.spell(it.place))));
+        let mut remarks: Vec<_> = first.into_iter().chain(last).collect();
+        remarks.dedup_by_key(|remark| remark.site);
         remarks
+    }
+
+    fn satisfies(&self, content: Content, Failure { need, .. }: &Failure) -> bool {
+        matches!(content, Content::Bytes(token, bytes) if Some(token) == self.values[need.value.index()] && bytes >= need.bytes)
+    }
+
+    fn destruction(&self, write: &Write, failure: &Failure) -> Remark {
+        let value = failure.need.value;
+        let (site, name, place) =
+            (self.code.sites[write.event], self.problem.value_name(value), self.spell(write.place));
+        let message = match (write.new, site) {
+            _ if write.source.is_some_and(|it| self.satisfies(it, failure)) => {
+                format!("this carries only part of `{name}`")
+            }
+            (Content::Bytes(token, _), _) if Some(token) != self.values[value.index()] => {
+                format!("`{name}` in {place} is overwritten here with {}", self.describe(write.new, failure))
+            }
+            (_, Site::Inst(_)) => format!("`{name}` in {place} is clobbered here"),
+            _ => format!("this write destroys `{name}` in {place}"),
+        };
+        remark(site, message)
+    }
+
+    fn definition(&self, value: Value) -> Option<Remark> {
+        let (first, event) = self.origin(self.values[value.index()]?)?;
+        let Event::Define { place, .. } = self.code.events[event] else { return None };
+        let alias = if first == value { String::new() } else { format!(", as `{}`", self.problem.value_name(first)) };
+        let message =
+            format!("`{}` gets its value here{alias}, in {}", self.problem.value_name(value), self.spell(place));
+        Some(remark(self.code.sites[event], message))
+    }
+
+    fn spell(&self, place: Place) -> String {
+        self.problem.machine.loc_name(self.code.places.loc_at(place)).into_owned()
     }
 }
 

@@ -31,6 +31,8 @@
 //! | `trace` | the same search, one need at a time: it finds the failing path, and follows second returns |
 //! | `diagnose` | runs that path forward, to say what happened |
 //!
+//! Apart from these, `question` decides whether a solved function is still the problem that was posed.
+//!
 //! # Not promised
 //!
 //! That the problem describes the real instructions, and that slots are laid out as their offsets say. Every path of
@@ -44,6 +46,7 @@ mod local;
 mod lower;
 mod needs;
 mod places;
+mod question;
 mod rejection;
 mod shape;
 mod sweep;

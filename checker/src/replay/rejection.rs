@@ -34,6 +34,8 @@ pub enum Rule {
     Remat,
     /// An edge that cannot be split has edits.
     UnsplittableEdge,
+    /// What was solved is not the problem that was posed.
+    Problem,
 }
 
 impl Rule {
@@ -52,6 +54,7 @@ impl Rule {
             Self::SlotToSlot => "slot-to-slot",
             Self::Remat => "remat",
             Self::UnsplittableEdge => "unsplittable-edge",
+            Self::Problem => "problem",
         }
     }
 }

@@ -35,7 +35,6 @@ pub struct Failure {
     /// The position of the read in the code.
     pub read: usize,
     pub need: Need,
-    /// The path, last step first.
     pub steps: Vec<Step>,
 }
 
@@ -61,11 +60,19 @@ pub fn failing_path(problem: &Problem, graph: &Graph, code: &Code) -> Option<Fai
     let in_order = || graph.postorder.iter().rev().flat_map(|&block| code.of_block(block).map(move |at| (block, at)));
     let calls = in_order().filter(|&(_, at)| matches!(code.events[at], Event::Call { .. })).collect();
     let mut trace = Trace { problem, graph, code, calls, seen: FxHashSet::default(), points: Vec::new() };
-    in_order().find_map(|(block, position)| {
-        let Event::Read(need) = code.events[position] else { return None };
-        let last = trace.search(Point { block, position, need, serves: None })?;
-        Some(Failure { read: position, need, steps: trace.steps_to(last) })
-    })
+    for (block, position) in in_order() {
+        if let Event::Read(need) = code.events[position] {
+            trace.enqueue(Point { block, position, need, serves: None }, Link::Read);
+        }
+    }
+    let mut next = 0;
+    while next < trace.points.len() {
+        if trace.fails(next) {
+            return Some(trace.failure(next));
+        }
+        next += 1;
+    }
+    None
 }
 
 struct Trace<'a> {
@@ -73,27 +80,12 @@ struct Trace<'a> {
     graph: &'a Graph,
     code: &'a Code,
     calls: Vec<(Block, usize)>,
-    /// Points that this or an earlier read has led to. Those of earlier reads are known to be safe.
     seen: FxHashSet<Point>,
-    /// The points of this read's search, breadth first.
+    /// The same points, breadth first from all reads, so that the failure found is near its read.
     points: Vec<(Point, Link)>,
 }
 
 impl Trace<'_> {
-    /// Returns the index of a point whose need fails within its block.
-    fn search(&mut self, read: Point) -> Option<usize> {
-        self.points.clear();
-        self.enqueue(read, Link::Read);
-        let mut index = 0;
-        while index < self.points.len() {
-            if self.fails(index) {
-                return Some(index);
-            }
-            index += 1;
-        }
-        None
-    }
-
     fn enqueue(&mut self, point: Point, link: Link) {
         if self.seen.insert(point) {
             self.points.push((point, link));
@@ -158,8 +150,8 @@ impl Trace<'_> {
         }
     }
 
-    /// The path from the entry through the point `last` to the read, last step first.
-    fn steps_to(&self, last: usize) -> Vec<Step> {
+    /// Pieces together the path from the entry, through the point `last`, to its read.
+    fn failure(&self, last: usize) -> Failure {
         let mut steps = Vec::new();
         let (mut point, mut link) = self.points[last];
         for (from, edge) in self.shortest_way_to(point.block) {
@@ -170,7 +162,7 @@ impl Trace<'_> {
         loop {
             steps.extend((start..point.position).map(Step::Event));
             match link {
-                Link::Read => break,
+                Link::Read => return Failure { read: point.position, need: point.need, steps },
                 Link::Edge { parent, edge } => {
                     steps.extend(self.code.of_edge(edge).map(Step::Event).chain([Step::Edge(edge)]));
                     (point, link) = self.points[parent];
@@ -183,8 +175,6 @@ impl Trace<'_> {
                 }
             }
         }
-        steps.reverse();
-        steps
     }
 
     /// The blocks and edges that lead from the entry to `target`.

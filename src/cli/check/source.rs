@@ -1,0 +1,119 @@
+//! A `.ra` or JSON file, and messages that point into it.
+
+use std::io::IsTerminal;
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anyhow::{Result, anyhow};
+use regcert_checker::Finding;
+use regcert_checker::replay::{Rejection, Replay};
+use regcert_model::text::{self, Function};
+use regcert_model::{Problem, Site};
+
+use crate::cli::files;
+use crate::cli::report::printable;
+
+/// A longer path is shown by its two ends.
+const PATH_ENDS: usize = 12;
+
+/// The text of a file of allocation problems.
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+/// What to say of a [`Source`].
+struct Message<'a> {
+    rule: Option<&'a str>,
+    title: &'a str,
+    /// The first is the place at fault.
+    labels: Vec<(Range<usize>, String)>,
+    notes: Vec<String>,
+}
+
+impl Source {
+    pub fn new(name: String, text: String) -> Self {
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { name, text, line_starts }
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self::new(files::name(path), files::read_text(path)?))
+    }
+
+    pub fn functions(&self) -> Result<Vec<Function>> {
+        text::read(&self.text).map_err(|error| self.error(error.span, &error.message))
+    }
+
+    /// The functions, if each is a well-formed problem. Their solutions are not looked at.
+    pub fn well_formed_functions(&self) -> Result<Vec<Function>> {
+        let (functions, mut replay) = (self.functions()?, Replay::new());
+        for function in &functions {
+            replay.check_problem(&function.problem).map_err(|it| self.error(function.span(it.site), &it.message))?;
+        }
+        Ok(functions)
+    }
+
+    /// The line, from 1, of the byte at `position`.
+    pub fn line(&self, position: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= position)
+    }
+
+    /// An error that makes the file unusable.
+    pub fn error(&self, span: Range<usize>, title: &str) -> anyhow::Error {
+        let message = Message { rule: None, title, labels: vec![(span, String::new())], notes: Vec::new() };
+        let text = self.render(&message, &Renderer::plain());
+        anyhow!("{}", text.strip_prefix("error: ").unwrap_or(&text))
+    }
+
+    /// A rejection of one of the file's functions, for the machine-readable reports.
+    pub fn finding(&self, function: &Function, rejection: &Rejection) -> Finding {
+        let line = |site| self.line(function.span(site).start);
+        let mut finding = rejection.finding(&function.problem);
+        finding.line = Some(line(rejection.site) as u32);
+        finding.notes = (rejection.remarks.iter().map(|it| format!("line {}: {}", line(it.site), it.message)))
+            .chain(origin(&function.problem, rejection.site))
+            .collect();
+        finding
+    }
+
+    /// The same, as a compiler would print it on standard output.
+    pub fn describe(&self, function: &Function, rejection: &Rejection) -> String {
+        let problem = &function.problem;
+        let mut labels = vec![(function.span(rejection.site), format!("in function `{}`", problem.name))];
+        labels.extend(rejection.remarks.iter().map(|remark| (function.span(remark.site), remark.message.clone())));
+        let mut path: Vec<_> = rejection.path.iter().map(|&block| problem.block_name(block)).collect();
+        if let Some(hidden) = path.len().checked_sub(2 * PATH_ENDS).filter(|&hidden| hidden > 1) {
+            path.splice(PATH_ENDS..PATH_ENDS + hidden, [format!("({hidden} more)").into()]);
+        }
+        let mut notes = Vec::from_iter(origin(problem, rejection.site));
+        notes.extend((path.len() > 1).then(|| format!("on the path {}", path.join(" -> "))));
+        let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        let message = Message { rule: Some(rejection.rule.name()), title: &rejection.message, labels, notes };
+        self.render(&message, &if colour { Renderer::styled() } else { Renderer::plain() }) + "\n"
+    }
+
+    fn render(&self, message: &Message, renderer: &Renderer) -> String {
+        // The renderer reads all that it is given, so it gets only the lines between the labels.
+        let lines = || message.labels.iter().flat_map(|(span, _)| [self.line(span.start), self.line(span.end)]);
+        let (first, last) = (lines().min().unwrap_or(1), lines().max().unwrap_or(1));
+        let (start, end) = (self.line_starts[first - 1], *self.line_starts.get(last).unwrap_or(&self.text.len()));
+        let mut snippet = Snippet::source(&self.text[start..end]).line_start(first).path(printable(&self.name));
+        for (index, (span, label)) in message.labels.iter().enumerate() {
+            let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+            snippet = snippet.annotation(kind.span(span.start - start..span.end - start).label(printable(label)));
+        }
+        let title = Level::ERROR.primary_title(printable(message.title));
+        let title = if let Some(rule) = message.rule { title.id(rule) } else { title };
+        let notes = message.notes.iter().map(|note| Level::NOTE.message(printable(note)));
+        renderer.clone().term_width(160).render(&[title.element(snippet).elements(notes)])
+    }
+}
+
+/// Where in the user's program the instruction at `site` came from.
+fn origin(problem: &Problem, site: Site) -> Option<String> {
+    let (Site::Inst(inst) | Site::Operand(inst, _)) = site else { return None };
+    Some(format!("the instruction comes from {}", problem.source(inst)?))
+}
