@@ -1,1 +1,9 @@
-//! The ABI audit: proves a calling convention on all paths of a function, from its bytes.
+//! The ABI auditor.
+
+mod abi;
+mod engine;
+mod listed;
+mod transfer;
+
+pub use abi::Abi;
+pub(crate) use listed::{Auditor, Fact};

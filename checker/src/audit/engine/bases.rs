@@ -1,0 +1,195 @@
+//! Names for stack addresses that are not a fixed distance from the entry `rsp`.
+//!
+//! Realignment, `alloca`, and paths that meet with different stack pointers each make a *base*: an unknown address
+//! whose distance from its parent base has known bounds. Bases form a tree and never change once made.
+
+use rustc_hash::FxHashMap;
+
+use super::value::{Nibble, Residue, Value};
+
+/// A bound that stands for "any distance", and is safe to add up.
+pub const FAR: i64 = 1 << 48;
+/// Deeper bases hang from an ancestor, so that comparing two addresses takes constant time.
+const MAX_DEPTH: u8 = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Base(u16);
+
+impl Base {
+    /// `rsp` on entry, which points at the return address.
+    pub const ENTRY: Self = Self(0);
+    /// A stack pointer that came from nowhere known. Nothing is proved once it is in use.
+    pub const FOREIGN: Self = Self(1);
+}
+
+/// The addresses from `base + low` to `base + high`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub base: Base,
+    pub low: i64,
+    pub high: i64,
+}
+
+impl Span {
+    pub fn at(base: Base, offset: i32) -> Self {
+        Self { base, low: offset.into(), high: offset.into() }
+    }
+}
+
+/// Where a base is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Site {
+    Instruction(u32),
+    /// Where paths meet, before this instruction.
+    Meeting(u32),
+}
+
+#[derive(Clone, Copy)]
+struct Definition {
+    site: Option<Site>,
+    span: Span,
+    residue: Residue,
+    depth: u8,
+}
+
+#[derive(Default)]
+pub struct Bases {
+    definitions: Vec<Definition>,
+    known: FxHashMap<(Site, Span, Residue), Base>,
+}
+
+impl Bases {
+    pub fn reset(&mut self, entry_residue: Residue) {
+        let root = |span, residue, depth| Definition { site: None, span, residue, depth };
+        self.known.clear();
+        self.definitions.clear();
+        self.definitions.push(root(Span::at(Base::ENTRY, 0), entry_residue, 0));
+        self.definitions.push(root(Span { base: Base::ENTRY, low: -FAR, high: FAR }, None, 1));
+    }
+
+    /// The base that `site` makes somewhere in `span`; `None` if there are too many.
+    pub fn make(&mut self, site: Site, mut span: Span, residue: Residue) -> Option<Base> {
+        if self.get(span.base).depth >= MAX_DEPTH {
+            span = self.lift(span);
+        }
+        if let Some(&base) = self.known.get(&(site, span, residue)) {
+            return Some(base);
+        }
+        let base = Base(u16::try_from(self.definitions.len()).ok()?);
+        self.definitions.push(Definition { site: Some(site), span, residue, depth: self.get(span.base).depth + 1 });
+        self.known.insert((site, span, residue), base);
+        Some(base)
+    }
+
+    fn get(&self, base: Base) -> &Definition {
+        &self.definitions[usize::from(base.0)]
+    }
+
+    pub fn site(&self, base: Base) -> Option<Site> {
+        self.get(base).site
+    }
+
+    /// The same addresses, measured from the parent base.
+    pub fn lift(&self, span: Span) -> Span {
+        let parent = self.get(span.base).span;
+        Span { base: parent.base, low: (span.low + parent.low).max(-FAR), high: (span.high + parent.high).min(FAR) }
+    }
+
+    /// `span`, measured from a base that `site` had no part in making.
+    pub fn outside(&self, site: Site, span: Span) -> Span {
+        let (mut outside, mut current) = (span, span);
+        while current.base != Base::ENTRY {
+            let made_here = self.site(current.base) == Some(site);
+            current = self.lift(current);
+            if made_here {
+                outside = current;
+            }
+        }
+        outside
+    }
+
+    /// Both spans, measured from one base.
+    pub fn align(&self, mut one: Span, mut other: Span) -> (Span, Span) {
+        while one.base != other.base {
+            if self.get(one.base).depth >= self.get(other.base).depth {
+                one = self.lift(one);
+            } else {
+                other = self.lift(other);
+            }
+        }
+        (one, other)
+    }
+
+    /// The least and the greatest value of `one - other`.
+    #[inline]
+    pub fn distance(&self, one: (Base, i32), other: (Base, i32)) -> (i64, i64) {
+        if one.0 == other.0 {
+            let distance = i64::from(one.1) - i64::from(other.1);
+            return (distance, distance);
+        }
+        let (one, other) = self.align(Span::at(one.0, one.1), Span::at(other.0, other.1));
+        (one.low - other.high, one.high - other.low)
+    }
+
+    /// Whether `base` lies below its parent by an amount that only the running program knows.
+    pub fn is_variable(&self, base: Base) -> bool {
+        self.get(base).span.low < -FAR / 2
+    }
+
+    pub fn residue(&self, value: Value) -> Residue {
+        match value {
+            Value::Stack { base, offset, .. } => self.get(base).residue?.plus(offset.into()),
+            Value::Below { residue, .. } => residue,
+            _ => None,
+        }
+    }
+
+    /// The bounds of a stack address.
+    pub fn span(&self, value: Value) -> Option<Span> {
+        match value {
+            Value::Stack { base, offset, .. } => Some(Span::at(base, offset)),
+            Value::Below { base, offset, .. } => Some(Span { base, low: -FAR, high: offset.into() }),
+            _ => None,
+        }
+    }
+
+    /// A description that fits both values. With `widen`, repeated joins stop changing.
+    pub fn join(&self, old: Value, new: Value, widen: bool) -> Value {
+        let (one, other) = match (old.anchor(), new.anchor()) {
+            _ if old == new => return old,
+            (None, None) => return old.join_data(new, widen),
+            (Some((base, offset)), None) | (None, Some((base, offset))) => return Value::Near { base, offset },
+            (Some(one), Some(other)) => (one, other),
+        };
+        if one == other && matches!((old, new), (Value::Stack { .. }, Value::Stack { .. })) {
+            return Value::Stack { stale: true, base: one.0, offset: one.1 };
+        }
+        let (one, other) = self.align(Span::at(one.0, one.1), Span::at(other.0, other.1));
+        let rises = widen && other.high > one.high;
+        let Ok(offset) = i32::try_from(if rises { one.high } else { one.high.max(other.high) }) else {
+            return Value::Near { base: Base::ENTRY, offset: i32::MAX };
+        };
+        if rises || matches!(old, Value::Near { .. }) || matches!(new, Value::Near { .. }) {
+            return Value::Near { base: one.base, offset };
+        }
+        let residue = self.residue(old).filter(|&residue| Some(residue) == self.residue(new));
+        Value::Below { residue, base: one.base, offset }
+    }
+
+    /// `value`, with no mention of a base that `site` is about to make anew.
+    pub fn forget(&self, site: Site, value: Value) -> Value {
+        let Some((base, offset)) = value.anchor() else { return value };
+        let span = self.outside(site, Span::at(base, offset));
+        match (value, i32::try_from(span.high)) {
+            _ if span.base == base => value,
+            (Value::Near { .. }, Ok(offset)) => Value::Near { base: span.base, offset },
+            (_, Ok(offset)) => Value::Below { residue: self.residue(value), base: span.base, offset },
+            (_, Err(_)) => Value::Lost,
+        }
+    }
+}
+
+/// The residue of an address after its low `bits` are cleared.
+pub fn rounded_down(residue: Residue, bits: u32) -> Residue {
+    if bits >= 4 { Nibble::of(0) } else { Nibble::of(i64::from(residue?.get()) >> bits << bits) }
+}

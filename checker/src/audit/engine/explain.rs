@@ -1,0 +1,244 @@
+//! From faults to findings that a person can act on.
+
+use iced_x86::{FlowControl, Formatter, Instruction, IntelFormatter, Register};
+
+use super::fault::{Fault, Hazard, Problem, Reason};
+use super::graph::Code;
+use super::machine::Callees;
+use super::solve::Engine;
+use super::value::Value;
+use super::witness::Witness;
+use crate::audit::abi::{Abi, Location};
+use crate::{Finding, Report, Verdict};
+
+/// A longer path keeps only the instructions that branch or use the stack pointer, and then only its two ends.
+const MAX_PATH_LINES: usize = 24;
+
+/// What a finding does to the verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Violation,
+    Doubt,
+    Warning,
+}
+
+/// All that was found in a function, before anything is excused.
+#[derive(Clone, Debug, Default)]
+pub struct Conclusion {
+    pub findings: Vec<(Standing, Finding)>,
+}
+
+impl Conclusion {
+    pub fn verdict(&self) -> Verdict {
+        let has = |standing| self.findings.iter().any(|finding| finding.0 == standing);
+        match (has(Standing::Violation), has(Standing::Doubt)) {
+            (true, _) => Verdict::Violated,
+            (false, true) => Verdict::Unknown,
+            (false, false) => Verdict::Proved,
+        }
+    }
+
+    /// Beside a violation, doubts are mostly its consequences, and are left out.
+    pub fn into_report(self, name: String) -> Report {
+        let verdict = self.verdict();
+        let shown =
+            self.findings.into_iter().filter(|finding| verdict != Verdict::Violated || finding.0 != Standing::Doubt);
+        Report::new(name, verdict, shown.map(|finding| finding.1).collect())
+    }
+}
+
+impl Engine {
+    /// Explains what the last [`Self::solve`] left open. `place` turns an address into the one that the user sees.
+    pub fn conclude(
+        &mut self,
+        code: Code<'_>,
+        callees: &dyn Callees,
+        calls_may_not_return: bool,
+        place: &dyn Fn(u64) -> u64,
+        name_of: &dyn Fn(u64) -> Option<String>,
+    ) -> Conclusion {
+        let mut faults = self.faults.clone();
+        faults.sort_by_key(|fault| {
+            (!matches!(fault.problem, Problem::Unfollowed(_) | Problem::StackPointerLost), fault.at)
+        });
+        let is_open = faults.iter().any(|fault| !fault.problem.is_warning());
+        let witnesses = if is_open { self.find_witnesses(code, callees, calls_may_not_return) } else { Vec::new() };
+        let writer = Writer { code, abi: self.machine.settings.abi, place, name_of };
+        let mut seen = Vec::new();
+        let mut is_new = |problem: Problem| !seen.contains(&problem.key()) && (seen.push(problem.key()), true).1;
+        let mut findings = Vec::new();
+        for witness in witnesses.iter().filter(|witness| !witness.fault.problem.is_warning()) {
+            is_new(witness.fault.problem);
+            findings.push((Standing::Violation, writer.violation(witness)));
+        }
+        for fault in faults.into_iter().filter(|fault| is_new(fault.problem)) {
+            findings.push(if fault.problem.is_warning() {
+                (
+                    Standing::Warning,
+                    Finding { warning: true, ..writer.finding(fault, fault.at, writer.accusation(fault.problem)) },
+                )
+            } else {
+                (Standing::Doubt, writer.finding(fault, fault.at, doubt(fault.problem)))
+            });
+        }
+        Conclusion { findings }
+    }
+}
+
+struct Writer<'a> {
+    code: Code<'a>,
+    abi: Abi,
+    place: &'a dyn Fn(u64) -> u64,
+    name_of: &'a dyn Fn(u64) -> Option<String>,
+}
+
+impl Writer<'_> {
+    fn finding(&self, fault: Fault, culprit: u32, message: String) -> Finding {
+        let instruction = &self.code.instructions[culprit as usize];
+        let mut finding = Finding::new(fault.problem.rule(), message);
+        finding.address = Some((self.place)(instruction.ip()));
+        finding.register = fault.problem.register().map(|register| register.to_string());
+        finding.notes.push(format!("the instruction is `{}`", self.disassemble(instruction)));
+        finding
+    }
+
+    fn violation(&self, witness: &Witness) -> Finding {
+        let mut finding = self.finding(witness.fault, witness.culprit, self.accusation(witness.fault.problem));
+        let is_telling = |at: u32| {
+            let instruction = &self.code.instructions[at as usize];
+            let registers = [instruction.op0_register(), instruction.op1_register()];
+            instruction.flow_control() != FlowControl::Next
+                || instruction.is_stack_instruction()
+                || registers.contains(&Register::RSP)
+        };
+        let path = &witness.path;
+        let telling: Vec<usize> =
+            (0..path.len()).filter(|&step| path.len() <= MAX_PATH_LINES || is_telling(path[step])).collect();
+        let mut shown: Vec<usize> = telling
+            .iter()
+            .take(MAX_PATH_LINES / 2)
+            .chain(telling.iter().rev().take(MAX_PATH_LINES / 2))
+            .copied()
+            .collect();
+        let culprit = path.iter().rposition(|&at| at == witness.culprit);
+        shown.extend(culprit.into_iter().chain([0, path.len() - 1]));
+        shown.sort_unstable();
+        shown.dedup();
+        let mut expected = 0;
+        for step in shown {
+            if step > expected {
+                finding.path.push(format!("... {} more", step - expected));
+            }
+            expected = step + 1;
+            let instruction = &self.code.instructions[path[step] as usize];
+            let mark = if Some(step) == culprit { "    <-- here" } else { "" };
+            finding.path.push(format!(
+                "{:#06x}  {}{mark}",
+                (self.place)(instruction.ip()),
+                self.disassemble(instruction)
+            ));
+        }
+        finding
+    }
+
+    fn disassemble(&self, instruction: &Instruction) -> String {
+        let mut formatter = IntelFormatter::new();
+        let options = formatter.options_mut();
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_space_after_operand_separator(true);
+        options.set_rip_relative_addresses(true);
+        let mut text = String::new();
+        match instruction.near_branch_target() {
+            _ if instruction.op0_kind() != iced_x86::OpKind::NearBranch64 => formatter.format(instruction, &mut text),
+            target => {
+                formatter.format_mnemonic(instruction, &mut text);
+                text += &(self.name_of)(target)
+                    .map_or_else(|| format!(" {:#x}", (self.place)(target)), |name| format!(" {name}"));
+            }
+        }
+        text
+    }
+
+    fn accusation(&self, problem: Problem) -> String {
+        match problem {
+            Problem::Clobbered(location, value) => clobbered(location, value),
+            Problem::Exposed(location, Hazard::BelowCall) => {
+                format!("{location} is saved below rsp across a call, which overwrites it")
+            }
+            Problem::Exposed(location, Hazard::HomeSpace) => {
+                format!("{location} is saved in the 32 bytes of home space that the callee may overwrite")
+            }
+            Problem::Unbalanced(Some(bytes)) => {
+                let side = if bytes < 0 { "low" } else { "high" };
+                format!("the function leaves with rsp {} bytes too {side}", bytes.unsigned_abs())
+            }
+            Problem::Unbalanced(None) => "the function leaves without restoring rsp".to_owned(),
+            Problem::ReturnAddress => "the return address is overwritten".to_owned(),
+            Problem::Misaligned(Some(residue)) if residue.get() != 0 => {
+                format!("at this call rsp is {} modulo 16, and must be 0", residue.get())
+            }
+            Problem::Misaligned(_) => "the callee needs the stack aligned differently".to_owned(),
+            Problem::RedZone(depth) => match self.abi.red_zone() {
+                0 => format!("the stack is used {depth} bytes below rsp, and Win64 has no red zone"),
+                size => format!("the stack is used {depth} bytes below rsp, beyond the red zone of {size}"),
+            },
+            Problem::HomeSpace => "the call does not reserve the callee's 32 bytes of home space".to_owned(),
+            Problem::Direction => "the direction flag is still set at a call or return".to_owned(),
+            Problem::Mmx => "MMX registers are used with no `emms` before a call or return".to_owned(),
+            Problem::UpperHalves => {
+                "the upper halves of vector registers are left in use, which slows SSE code".to_owned()
+            }
+            Problem::ControlWord(location) => format!("the control word {location} may not be restored"),
+            Problem::Unwind(error) => format!("here the unwind data misplaces the caller's frame by {error} bytes"),
+            Problem::StackPointerLost | Problem::Unfollowed(_) => doubt(problem),
+        }
+    }
+}
+
+fn clobbered(location: Location, value: Value) -> String {
+    let detail = match value {
+        Value::Entry { location: from, offset: 0 } if from != location => {
+            format!(": it ends up with the caller's {from}")
+        }
+        Value::Entry { location: from, offset } if from == location => format!(": it ends up changed by {offset}"),
+        _ if location != location.register() => ": its upper 64 bits are lost".to_owned(),
+        _ => String::new(),
+    };
+    format!("{location} is not preserved{detail}")
+}
+
+fn doubt(problem: Problem) -> String {
+    let text = match problem {
+        Problem::Clobbered(location, _) | Problem::Exposed(location, _) => {
+            return format!("cannot show that {location} is preserved");
+        }
+        Problem::Unbalanced(_) => "cannot show that rsp is restored",
+        Problem::StackPointerLost => "rsp takes a value that cannot be followed",
+        Problem::ReturnAddress => "cannot show that the return address is intact",
+        Problem::Misaligned(_) => "cannot show that the stack is aligned at this call",
+        Problem::RedZone(_) => "cannot show that this access stays within reach of rsp",
+        Problem::HomeSpace => "cannot show that the call reserves home space",
+        Problem::Direction => "cannot show that the direction flag is clear",
+        Problem::Mmx => "cannot show that the MMX state is left",
+        Problem::Unfollowed(Reason::Undecodable) => "these bytes are no instruction that the decoder knows",
+        Problem::Unfollowed(Reason::LeavesCode) => "execution goes on from here to where there is no code",
+        Problem::Unfollowed(Reason::ComputedJump) => "the targets of this computed jump cannot be found",
+        Problem::Unfollowed(Reason::JumpWithFrame) => {
+            "this jump goes through a pointer while the frame is still in use"
+        }
+        Problem::Unfollowed(Reason::UnreachedCode) => {
+            "this jump may lead to code in the function that nothing else reaches"
+        }
+        Problem::Unfollowed(Reason::SystemTransfer) => {
+            "far jumps, far calls and returns from interrupts are not followed"
+        }
+        Problem::Unfollowed(Reason::Helper) => "the callee has a private convention that cannot be followed",
+        Problem::Unfollowed(Reason::TooComplex) => "the analysis did not settle within its limit",
+        Problem::UpperHalves | Problem::ControlWord(_) | Problem::Unwind(_) => {
+            "cannot show that the machine's modes are restored"
+        }
+    };
+    text.to_owned()
+}

@@ -1,0 +1,277 @@
+//! Operands, addresses, and the stack slots behind them.
+//!
+//! A store to an exact stack address destroys every slot that it may touch. A store with an unknown index is taken to
+//! stay in the object where it starts, and one through a pointer not derived from `rsp` to miss the slots.
+
+use iced_x86::{Instruction, OpKind, Register};
+
+use super::Machine;
+use crate::audit::abi::Location;
+use crate::audit::engine::bases::Base;
+use crate::audit::engine::fault::Problem;
+use crate::audit::engine::state::Slot;
+use crate::audit::engine::value::{Value, Width};
+
+/// A memory operand.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub address: Value,
+    pub size: i32,
+    /// Whether the address is formed from `rsp` itself.
+    pub direct: bool,
+}
+
+impl Access {
+    /// The eight bytes that start `offset` bytes further on.
+    pub fn word(self, offset: i64) -> Self {
+        Self { address: self.address.plus(offset), size: 8, ..self }
+    }
+}
+
+impl Machine {
+    #[inline]
+    pub(super) fn read(&mut self, instruction: &Instruction, operand: u32) -> Value {
+        match instruction.op_kind(operand) {
+            OpKind::Register => self.register(instruction.op_register(operand)),
+            OpKind::Memory => self.load(self.access(instruction)),
+            OpKind::Immediate32 => Value::Constant(instruction.immediate32() as i32),
+            _ => instruction.try_immediate(operand).map_or(Value::Data, |number| Value::constant(number as i64)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn write(&mut self, instruction: &Instruction, operand: u32, value: Value) {
+        match instruction.op_kind(operand) {
+            OpKind::Register => self.set_register(instruction.op_register(operand), value),
+            _ => self.store(self.access(instruction), value),
+        }
+    }
+
+    #[inline]
+    pub(super) fn access(&self, instruction: &Instruction) -> Access {
+        let is_thread_local = matches!(instruction.segment_prefix(), Register::FS | Register::GS);
+        Access {
+            address: if is_thread_local { Value::Data } else { self.address(instruction) },
+            size: instruction.memory_size().size() as i32,
+            direct: instruction.memory_base() == Register::RSP,
+        }
+    }
+
+    /// The address that `lea` would compute from the instruction's memory operand.
+    #[inline]
+    pub(super) fn address(&self, instruction: &Instruction) -> Value {
+        let (base, index) = (instruction.memory_base(), instruction.memory_index());
+        let displacement = instruction.memory_displacement64();
+        if base == Register::RIP {
+            return self.relative(displacement).map_or(Value::Data, Value::Address);
+        }
+        if base.is_gpr32() || index.is_gpr32() || base == Register::EIP {
+            return Value::NUMBER;
+        }
+        let start = if base == Register::None { Value::Constant(0) } else { self.register(base) };
+        if index == Register::None {
+            return start.plus(displacement as i64);
+        }
+        if self.settings.lean {
+            return Value::Data;
+        }
+        let step = if index.is_gpr64() { self.register(index) } else { Value::Data };
+        let step = step.times(instruction.memory_index_scale().into());
+        match (start, step) {
+            (Value::Address(table), other) | (other, Value::Address(table)) if other.anchor().is_none() => {
+                Value::Indexed(table).plus(displacement as i64)
+            }
+            // Code that is not position-independent names its tables by number.
+            (Value::Constant(table), _) if instruction.memory_index_scale() == 8 => self
+                .relative(displacement.wrapping_add_signed(table.into()))
+                .filter(|&table| table >= LOWEST_TABLE)
+                .map_or_else(|| self.sum(start, step).plus(displacement as i64), Value::Indexed),
+            _ => self.sum(start, step).plus(displacement as i64),
+        }
+    }
+
+    #[inline]
+    pub(super) fn load(&mut self, access: Access) -> Value {
+        match access.address {
+            Value::Stack { stale, base, offset } => {
+                if !stale {
+                    self.check_red_zone((base, offset), access);
+                }
+                self.load_slot((base, offset), access.size)
+            }
+            Value::Below { .. } | Value::Near { .. } | Value::Lost if access.size == 8 => {
+                let is_save = |slot: &Slot| self.is_precious(slot.value) && slot.value != Value::RETURN_ADDRESS;
+                // It might be a saved register; but most such loads fetch data, which is what it is taken for.
+                let saves = self.state.slots.iter().filter(|slot| is_save(slot)).filter_map(|slot| slot.value.source());
+                self.state.escaped = saves.fold(self.state.escaped, |mut escaped, location| {
+                    escaped.insert(location);
+                    escaped
+                });
+                Value::Loaded
+            }
+            Value::Indexed(table) if access.size == 8 => Value::Element(Width::Pointer, table),
+            Value::Indexed(table) if access.size == 4 => Value::Element(Width::Unsigned32, table),
+            _ => Value::Loaded,
+        }
+    }
+
+    fn load_slot(&self, place: (Base, i32), size: i32) -> Value {
+        let in_callers_frame = self.settings.summarize.is_some() && place.0 == Base::ENTRY && place.1 > 0;
+        let mut value = if place.0 == Base::FOREIGN || in_callers_frame { Value::Lost } else { Value::Data };
+        for slot in &self.state.slots {
+            if slot.place() == place && i32::from(slot.size) == size {
+                return slot.value;
+            }
+            if slot.base == place.0 && self.may_overlap(slot, place, size) {
+                value = self.blend(value, slot.value);
+            } else if self.may_overlap(slot, place, size) && !self.bases.is_variable(place.0) {
+                value = Value::Lost;
+            }
+        }
+        value
+    }
+
+    #[inline]
+    fn may_overlap(&self, slot: &Slot, place: (Base, i32), size: i32) -> bool {
+        let (least, greatest) = self.bases.distance(slot.place(), place);
+        least < size.into() && greatest > -i64::from(slot.size)
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self, access: Access, value: Value) {
+        match access.address {
+            Value::Stack { stale: false, base, offset } => {
+                self.check_red_zone((base, offset), access);
+                self.overwrite((base, offset), access, value);
+            }
+            Value::Stack { base, offset, .. } => {
+                if !self.settings.data_pointers {
+                    self.cast_doubt((base, offset), access.size, true);
+                }
+                self.remember((base, offset), access.size, value, true);
+            }
+            Value::Below { base, offset, .. } | Value::Near { base, offset } => {
+                if !self.settings.data_pointers && !self.bases.is_variable(base) {
+                    self.cast_doubt((base, offset), access.size, false);
+                }
+                self.escape(value);
+            }
+            _ => self.escape(value),
+        }
+    }
+
+    /// Stores to an exact place, which need not be within reach of `rsp`.
+    pub(super) fn overwrite(&mut self, place: (Base, i32), access: Access, mut value: Value) {
+        // What `alloca` returned is taken to be large enough for what is stored through it.
+        let in_allocation = !access.direct && place.1 >= 0 && self.bases.is_variable(place.0);
+        if !in_allocation {
+            self.note_write(place, access.size);
+        }
+        let mut index = 0;
+        while let Some(&slot) = self.state.slots.get(index) {
+            index += 1;
+            if !self.may_overlap(&slot, place, access.size) || (in_allocation && slot.base != place.0) {
+                continue;
+            }
+            let patched =
+                access.size < slot.size.into() && value.source().is_some_and(|from| Some(from) == slot.value.source());
+            if slot.base != place.0 || patched {
+                self.state.slots[index - 1].value = Value::Lost;
+                value = if patched { Value::Data } else { value };
+            } else {
+                index -= 1;
+                self.state.slots.remove(index);
+            }
+        }
+        self.remember(place, access.size, value, false);
+    }
+
+    /// A store that may or may not reach `place`: the slots there can no longer be relied on.
+    pub(super) fn cast_doubt(&mut self, place: (Base, i32), size: i32, exact: bool) {
+        self.note_write(place, size);
+        for index in 0..self.state.slots.len() {
+            let slot = self.state.slots[index];
+            let is_elsewhere = slot.base != place.0 && self.bases.is_variable(place.0);
+            if (exact || self.is_precious(slot.value)) && !is_elsewhere && self.may_overlap(&slot, place, size) {
+                self.state.slots[index].value = Value::Lost;
+            }
+        }
+    }
+
+    /// Adds a slot for `value`, if it is worth following. The number of slots is bounded, to bound time and memory.
+    #[inline]
+    fn remember(&mut self, place: (Base, i32), size: i32, value: Value, uncertain: bool) {
+        let room = match value {
+            _ if uncertain || size > 8 => 0,
+            Value::Entry { location, .. } if location.is_control_word() => 128,
+            Value::Entry { .. } if size < 8 => 0,
+            _ if self.is_precious(value) => 192,
+            _ if self.settings.lean => 0,
+            Value::Derived { .. } | Value::Lost => 48,
+            _ if size < 8 => 0,
+            Value::Entry { .. } | Value::Flags(_) => 128,
+            Value::Stack { .. } | Value::Below { .. } if value.anchor() == Some(self.state.stack_pointer()) => 128,
+            Value::Stack { .. } | Value::Below { .. } => 64,
+            Value::Address(_) | Value::Target(_) | Value::AnyTarget | Value::Near { .. } | Value::Indexed(_) => 48,
+            Value::Number { zeros: 4, .. } => 48,
+            _ => 0,
+        };
+        if self.state.slots.len() < room {
+            self.state.slots.push(Slot { base: place.0, size: size as u8, offset: place.1, value });
+            if self.settings.lean {
+                self.forget_original(value);
+            }
+        } else {
+            self.escape(value);
+        }
+    }
+
+    /// Once saved, a register is about to be used for something else. Saying so now spares a second pass over loops.
+    fn forget_original(&mut self, value: Value) {
+        if let Some(location) = value.source().filter(|&location| self.preserved.contains(location)) {
+            self.state.set(location, Value::Data);
+        }
+    }
+
+    #[inline]
+    fn check_red_zone(&mut self, place: (Base, i32), access: Access) {
+        let (least, greatest) = self.bases.distance(place, self.state.stack_pointer());
+        let limit = -self.settings.abi.red_zone();
+        if least >= limit {
+            return;
+        }
+        let certain = greatest < limit;
+        let on_foreign_stack = place.0 == Base::FOREIGN || self.state.stack_pointer().0 == Base::FOREIGN;
+        if certain || !(on_foreign_stack || (!access.direct && self.bases.is_variable(place.0))) {
+            self.fault(Problem::RedZone(-greatest), certain);
+        }
+    }
+
+    /// `rsp` has risen: what now lies beyond the red zone may be overwritten at any moment.
+    pub(super) fn release_slots(&mut self) {
+        let (stack_pointer, limit) = (self.state.stack_pointer(), -self.settings.abi.red_zone());
+        let lean = self.settings.lean;
+        self.state.slots.retain_mut(|slot| {
+            let (least, greatest) = self.bases.distance(slot.place(), stack_pointer);
+            if least < limit {
+                slot.value = Value::Lost;
+            }
+            greatest >= limit && !(lean && greatest < 0)
+        });
+    }
+
+    pub(super) fn push(&mut self, value: Value, size: i32) {
+        let address = self.state.get(Location::RSP).plus((-size).into());
+        self.set_stack_pointer(address);
+        self.store(Access { address, size, direct: true }, value);
+    }
+
+    pub(super) fn pop(&mut self, size: i32) -> Value {
+        let value = self.load_slot(self.state.stack_pointer(), size);
+        self.set_stack_pointer(self.state.get(Location::RSP).plus(size.into()));
+        value
+    }
+}
+
+/// A displacement below this is an offset in a structure, since nothing is mapped so low.
+const LOWEST_TABLE: i32 = 0x1000;

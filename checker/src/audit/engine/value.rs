@@ -1,0 +1,256 @@
+//! What is known of 64 bits in a register or on the stack.
+//!
+//! A proof rests on two kinds of value only: [`Value::Entry`] and [`Value::Stack`], which are exact. The others find
+//! jump tables, keep the alignment of `alloca`, or tell a value that was destroyed from one that was lost sight of.
+
+use super::bases::Base;
+use super::fault::Hazard;
+use crate::audit::abi::Location;
+
+/// An address modulo 16, when known.
+pub type Residue = Option<Nibble>;
+
+/// A number from 0 to 15, stored so that [`Residue`] takes one byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Nibble(std::num::NonZeroU8);
+
+impl Nibble {
+    pub fn of(number: i64) -> Residue {
+        std::num::NonZeroU8::new(number as u8 & 15 | 16).map(Self)
+    }
+
+    pub fn get(self) -> u8 {
+        self.0.get() & 15
+    }
+
+    pub fn plus(self, amount: i64) -> Residue {
+        Self::of(i64::from(self.get()).wrapping_add(amount))
+    }
+}
+
+/// How an entry of a table was loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Signed32,
+    Unsigned32,
+    Pointer,
+}
+
+/// The last thing done to a value that could still be undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    Added,
+    Subtracted,
+    /// Only some of its bits were kept.
+    Cut,
+    /// Its bits were flipped, rotated or shuffled.
+    Scrambled,
+}
+
+/// Addresses in the file are kept as distances from [`super::Settings::origin`], so that a value fits in 8 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    /// Anything that does not come from the stack pointer.
+    Data,
+    /// Data that was read from memory or from a register that is not modelled.
+    Loaded,
+    /// Data that arithmetic produced: a multiple of `1 << zeros`, which on some path is `typical`.
+    Number {
+        zeros: u8,
+        typical: i32,
+    },
+    Constant(i32),
+    /// What `location` held on entry, plus `offset`.
+    Entry {
+        location: Location,
+        offset: i32,
+    },
+    /// Made from what `location` held on entry, but different from it.
+    Derived {
+        location: Location,
+        change: Change,
+    },
+    /// It may or may not be something that matters.
+    Lost,
+    /// A saved value that lay where others may write.
+    Exposed(Hazard),
+    /// What `pushf` pushed, with the direction flag's possible states.
+    Flags(u8),
+    /// Exactly `base + offset`. A `stale` pointer lay in memory that other code could have changed.
+    Stack {
+        stale: bool,
+        base: Base,
+        offset: i32,
+    },
+    /// A stack address at or below `base + offset`.
+    Below {
+        residue: Residue,
+        base: Base,
+        offset: i32,
+    },
+    /// Possibly a stack address, somewhere around `base + offset`.
+    Near {
+        base: Base,
+        offset: i32,
+    },
+    Address(i32),
+    /// An address plus an index.
+    Indexed(i32),
+    /// An entry of the table at this address.
+    Element(Width, i32),
+    /// An entry of the numbered [`Table`], added to its base.
+    Target(u16),
+    /// A [`Value::Target`] whose table depends on the path.
+    AnyTarget,
+}
+
+/// A jump table: each entry, plus `base`, is the address of code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Table {
+    pub address: u64,
+    pub width: Width,
+    pub base: u64,
+}
+
+/// Where an indirect jump goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Table(Table),
+    /// Through one of the function's tables.
+    AnyTable,
+    Address(u64),
+    /// To an address that was passed, loaded or returned whole.
+    Pointer,
+    /// To the result of arithmetic that is not understood.
+    Computed,
+}
+
+impl Value {
+    pub const NUMBER: Self = Self::Number { zeros: 0, typical: 0 };
+    pub const RETURN_ADDRESS: Self = Self::entry(Location::RETURN_ADDRESS);
+
+    pub const fn entry(location: Location) -> Self {
+        Self::Entry { location, offset: 0 }
+    }
+
+    pub const fn stack(base: Base, offset: i32) -> Self {
+        Self::Stack { stale: false, base, offset }
+    }
+
+    pub fn constant(number: i64) -> Self {
+        i32::try_from(number).map_or(Self::Number { zeros: zeros_of(number), typical: 0 }, Self::Constant)
+    }
+
+    /// The place that a value derived from the stack pointer is at, below or near.
+    pub fn anchor(self) -> Option<(Base, i32)> {
+        match self {
+            Self::Stack { base, offset, .. } | Self::Below { base, offset, .. } | Self::Near { base, offset } => {
+                Some((base, offset))
+            }
+            _ => None,
+        }
+    }
+
+    /// The location whose entry value this is, or was made from.
+    pub fn source(self) -> Option<Location> {
+        match self {
+            Self::Entry { location, .. } | Self::Derived { location, .. } => Some(location),
+            _ => None,
+        }
+    }
+
+    /// How many low bits, up to four, are known to be zero.
+    pub fn zeros(self) -> u8 {
+        match self {
+            Self::Constant(number) => zeros_of(number.into()),
+            Self::Number { zeros, .. } => zeros,
+            _ => 0,
+        }
+    }
+
+    pub fn typical(self) -> i32 {
+        match self {
+            Self::Constant(typical) | Self::Number { typical, .. } => typical,
+            _ => 0,
+        }
+    }
+
+    /// This value plus a constant.
+    pub fn plus(self, amount: i64) -> Self {
+        let moved = |offset: i32| i32::try_from(i64::from(offset).wrapping_add(amount)).ok();
+        let exact = match self {
+            _ if amount == 0 => Some(self),
+            Self::Stack { stale, base, offset } => moved(offset).map(|offset| Self::Stack { stale, base, offset }),
+            Self::Below { residue, base, offset } => {
+                let residue = residue.and_then(|residue| residue.plus(amount));
+                moved(offset).map(|offset| Self::Below { residue, base, offset })
+            }
+            Self::Near { base, offset } => moved(offset).map(|offset| Self::Near { base, offset }),
+            Self::Entry { location, offset } => moved(offset).map(|offset| Self::Entry { location, offset }),
+            Self::Constant(number) => Some(Self::constant(i64::from(number).wrapping_add(amount))),
+            Self::Address(address) => moved(address).map(Self::Address),
+            Self::Indexed(address) => moved(address).map(Self::Indexed),
+            Self::Number { zeros, typical } => {
+                Some(Self::Number { zeros: zeros.min(zeros_of(amount)), typical: moved(typical).unwrap_or(0) })
+            }
+            Self::Derived { change: Change::Cut, .. } => Some(self),
+            Self::Derived { .. } | Self::Lost => None,
+            _ => Some(Self::NUMBER),
+        };
+        exact.unwrap_or(Self::Lost)
+    }
+
+    /// This value times a constant.
+    pub fn times(self, factor: i64) -> Self {
+        match self {
+            _ if factor == 1 => self,
+            Self::Constant(number) => Self::constant(i64::from(number).wrapping_mul(factor)),
+            _ => Self::Number {
+                zeros: (self.zeros() + zeros_of(factor)).min(4),
+                typical: i32::try_from(i64::from(self.typical()).wrapping_mul(factor)).unwrap_or(0),
+            },
+        }
+    }
+
+    /// The low `bytes` of this value, extended with zeros.
+    pub fn cut(self, bytes: usize) -> Self {
+        match self {
+            Self::Constant(number) if bytes < 4 => Self::Constant(number & ((1 << (8 * bytes)) - 1)),
+            Self::Constant(number) => Self::constant((number as u32).into()),
+            Self::Entry { location, .. } if location.is_control_word() => self,
+            Self::Entry { location, .. } | Self::Derived { location, .. } => {
+                Self::Derived { location, change: Change::Cut }
+            }
+            Self::Element(Width::Signed32 | Width::Unsigned32, table) if bytes == 4 => {
+                Self::Element(Width::Unsigned32, table)
+            }
+            Self::Number { .. } | Self::Lost | Self::Loaded => self,
+            _ => Self::Data,
+        }
+    }
+
+    /// A description that fits both of two different values, neither derived from the stack pointer.
+    pub fn join_data(self, other: Self, widen: bool) -> Self {
+        use Value::*;
+        match (self, other) {
+            (Constant(_) | Number { .. }, Constant(_) | Number { .. }) => Number {
+                zeros: self.zeros().min(other.zeros()),
+                typical: if widen { self.typical() } else { self.typical().max(other.typical()) },
+            },
+            (Target(_) | AnyTarget, Target(_) | AnyTarget) => AnyTarget,
+            (Flags(one), Flags(another)) => Flags(one | another),
+            (Lost, _) | (_, Lost) => Lost,
+            // A computed address must never pass for a plain pointer, to which a jump is a tail call.
+            _ if self.is_computed() || other.is_computed() => Self::NUMBER,
+            _ => Data,
+        }
+    }
+
+    pub fn is_computed(self) -> bool {
+        matches!(self, Self::Number { .. } | Self::Indexed(_) | Self::Target(_) | Self::AnyTarget)
+    }
+}
+
+fn zeros_of(number: i64) -> u8 {
+    number.trailing_zeros().min(4) as u8
+}
