@@ -1,1 +1,40 @@
 //! An IR interpreter, a Unicorn executor and a program generator that find and shrink miscompiles.
+
+mod behaviour;
+pub mod campaign;
+mod compiler;
+mod execute;
+mod failure;
+pub mod generate;
+mod interpret;
+mod library;
+pub mod machine;
+mod number;
+mod random;
+mod reduce;
+mod reproducer;
+mod run;
+mod tester;
+
+pub use behaviour::Abi;
+pub use compiler::{Compiler, Job, Settings, Shell, catching_panics, quote};
+pub use failure::{Failure, Kind};
+pub use generate::Program;
+pub use reduce::{Criterion, Reduced, instruction_count, reduce_allocation};
+pub use run::{Ending, Input, Outcome, execute, interpret};
+pub use tester::{Case, Tester, Verdict};
+
+/// Why the simulator itself could not go on. A fault in the code under test is never an `Error`.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A processor could not be set up or driven.
+    #[error("{0}")]
+    Machine(String),
+    /// The program or the request is beyond the simulator.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The operating system refused something.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}

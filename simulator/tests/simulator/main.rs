@@ -1,0 +1,3 @@
+//! Tests of the simulator that need no compiler of ours.
+
+mod processors;
