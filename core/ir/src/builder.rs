@@ -26,8 +26,8 @@ pub struct Builder {
     function: Function,
     block_count: usize,
     current: Block,
-    /// The block of each instruction.
-    homes: Vec<Block>,
+    /// Each instruction with its block, in order.
+    places: Vec<(Block, Inst)>,
     /// The entries of phis: the phi, the predecessor, and the value.
     entries: Vec<(Value, Block, Value)>,
     pub(crate) line: u32,
@@ -41,8 +41,19 @@ impl Builder {
 
     /// Starts a function with any signature, in its entry block.
     pub fn with_signature(symbol: Symbol, signature: Signature, parameters: &[Type]) -> Self {
-        let function = Function::new(symbol, signature, parameters);
-        Self { function, block_count: 1, current: Block(0), homes: Vec::new(), entries: Vec::new(), line: 0 }
+        Self::reopen(Function::new(symbol, signature, parameters)).0
+    }
+
+    /// Empties a function's blocks, and returns what they held. Only the instructions that are kept will stay.
+    pub(crate) fn reopen(mut function: Function) -> (Self, Vec<Span>) {
+        let blocks = std::mem::take(&mut function.blocks);
+        let (block_count, places) = (blocks.len().max(1), Vec::with_capacity(function.instructions.len()));
+        (Self { function, block_count, current: Block(0), places, entries: Vec::new(), line: 0 }, blocks)
+    }
+
+    /// Appends an instruction that the function had when it was reopened.
+    pub(crate) fn keep(&mut self, inst: Inst) {
+        self.places.push((self.current, inst));
     }
 
     /// The function so far. It has no blocks until it is finished.
@@ -113,7 +124,7 @@ impl Builder {
     pub fn push(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Inst {
         let inst = self.function.push(op, operands, results);
         self.function[inst].line = self.line;
-        self.homes.push(self.current);
+        self.keep(inst);
         inst
     }
 
@@ -230,9 +241,9 @@ impl Builder {
         self.terminate(Op::Return, results, &[]);
     }
 
-    /// Lays the function out. Phis and static stack variables move to the top of their blocks.
+    /// Lays the function out. Phis and static stack variables move to the top of their blocks, terminators to the end.
     pub fn finish(self) -> Function {
-        let Self { mut function, block_count, homes, mut entries, .. } = self;
+        let Self { mut function, block_count, mut places, mut entries, .. } = self;
         entries.sort_by_key(|&(phi, ..)| phi);
         for entries in entries.chunk_by(|left, right| left.0 == right.0) {
             let Some(phi) = function.defining(entries[0].0) else { continue };
@@ -240,12 +251,11 @@ impl Builder {
             function[phi].operands = Span::append(&mut function.operands, &values);
             function.set_targets(phi, &sources);
         }
-        let goes_first = |&(block, inst): &(Block, Inst)| match function[inst].op {
-            Op::Alloca { .. } => block == Block(0) && function[inst].operands.is_empty(),
-            op => op == Op::Phi,
-        };
-        let (mut places, rest): (Vec<_>, Vec<_>) = homes.into_iter().zip((0..).map(Inst)).partition(goes_first);
-        places.extend(rest);
+        places.sort_by_cached_key(|&(block, inst)| match function[inst].op {
+            Op::Alloca { .. } if block == Block(0) && function[inst].operands.is_empty() => 0,
+            Op::Phi => 0,
+            op => 1 + u8::from(op.is_terminator()),
+        });
         function.blocks = vec![Span::default(); block_count];
         function.rearrange(&places);
         function

@@ -5,7 +5,7 @@ pub mod limits {
     /// How deeply types and constants may nest.
     pub const NESTING: usize = 200;
     /// The bits in an integer or a vector.
-    pub const BITS: u32 = 32_768;
+    pub const BITS: u32 = 16_384;
     /// The scalars and vectors in an aggregate that is used as a value.
     pub const LEAVES: u64 = 4096;
     /// The values and operands of a function, as read and as legalized.

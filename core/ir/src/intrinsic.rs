@@ -12,7 +12,7 @@ keywords! {
         VaStart = "va_start", VaCopy = "va_copy",
         StackSave = "stacksave", StackRestore = "stackrestore",
         FrameAddress = "frameaddress", ReturnAddress = "returnaddress",
-        Trap = "trap", LoadRelative = "load.relative", PtrMask = "ptrmask",
+        Trap = "trap", StackGuard = "stackguard", LoadRelative = "load.relative", PtrMask = "ptrmask",
 
         SMin = "smin", SMax = "smax", UMin = "umin", UMax = "umax", Abs = "abs", SCmp = "scmp", UCmp = "ucmp",
         Ctlz = "ctlz", Cttz = "cttz", Ctpop = "ctpop", Bswap = "bswap", BitReverse = "bitreverse",

@@ -15,8 +15,10 @@ mod function;
 mod index;
 mod instruction;
 mod intrinsic;
+mod legalize;
 mod module;
 mod print;
+mod promote;
 mod read;
 mod routines;
 mod types;
@@ -33,7 +35,9 @@ pub use instruction::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering,
 };
 pub use intrinsic::Intrinsic;
+pub use legalize::legalize;
 pub use module::{Chunk, Constructor, Data, Global, GlobalKind, Linkage, Module, Relocation, ThreadLocal, Visibility};
+pub use promote::promote;
 pub use read::{Bodies, parse, scan};
 pub use types::{Align, Lane, Type};
 pub use verify::{verify, verify_function};

@@ -11,7 +11,7 @@ const PLAIN: &str = "memcpy memmove memset __stack_chk_fail __tls_get_addr \
     __truncsfhf2 __truncdfhf2 __truncxfhf2 __trunctfhf2 __fixtfdi __fixunstfdi __floatditf __floatunditf";
 
 /// Each has a form for `float`, `double`, `long double` and `_Float128`.
-const MATHEMATICAL: &str = "sqrt fma fmod floor ceil trunc rint nearbyint round roundeven llround llrint fmin fmax \
+const MATHEMATICAL: &str = "sqrt fma fmod floor ceil trunc rint nearbyint round roundeven llround llrint \
     sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow ldexp frexp";
 
 /// The declarations, sorted by name.

@@ -121,7 +121,7 @@ fn suffix(ty: Type) -> String {
 fn overloads(intrinsic: Intrinsic, takes: &[Type], gives: &[Type]) -> Vec<Type> {
     use Intrinsic::*;
     match intrinsic {
-        Trap | ReturnAddress => Vec::new(),
+        Trap | ReturnAddress | StackGuard => Vec::new(),
         Memcpy | Memmove => takes[..3].to_vec(),
         Memset => vec![takes[0], takes[2]],
         StackSave | FrameAddress | Frexp => gives.to_vec(),

@@ -173,9 +173,10 @@ fn has_intrinsic_types(function: &Function, inst: Inst, intrinsic: Intrinsic, ta
     match (intrinsic, takes, gives) {
         (Memcpy | Memmove, [Ptr, Ptr, Int(32 | 64), Int(1)], [])
         | (Memset, [Ptr, Int(8), Int(32 | 64), Int(1)], []) => last_is_constant,
-        (VaStart | StackRestore, [Ptr], []) | (VaCopy, [Ptr, Ptr], []) | (StackSave, [], [Ptr]) | (Trap, [], []) => {
-            intrinsic != VaStart || function.signature.variadic
-        }
+        (VaStart | StackRestore, [Ptr], [])
+        | (VaCopy, [Ptr, Ptr], [])
+        | (StackSave | StackGuard, [], [Ptr])
+        | (Trap, [], []) => intrinsic != VaStart || function.signature.variadic,
         (FrameAddress | ReturnAddress, [Int(32)], [Ptr]) => last_is_constant,
         (LoadRelative, [Ptr, Int(32 | 64)], [Ptr]) => true,
         (PtrMask, &[a, mask], &[r]) => a == r && a.scalar() == Ptr && mask == a.with_scalar(Type::I64),

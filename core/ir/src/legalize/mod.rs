@@ -1,0 +1,287 @@
+//! Legalization: rewrites a function into the part of the IR that the x86-64 selector knows.
+//!
+//! One pass does it all. An illegal operation is expanded into simpler ones, which are legalized as they are emitted,
+//! so an expansion may use any type. A value of an illegal type is only a name for its *parts*, and no instruction of
+//! the output uses it.
+
+mod atomic;
+mod calls;
+mod emit;
+mod float;
+mod formulas;
+mod integer;
+mod lanes;
+mod parts;
+mod protector;
+mod vector;
+mod wide;
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Result, check_size};
+use crate::{
+    BinaryOp, Block, Builder, CastOp, Cfg, Constant, Convention, Error, ErrorKind, Function, Inst, Intrinsic, Module,
+    Op, Span, Type, Value,
+};
+
+/// Legalizes a verified function. `c` is what [`Convention::C`] means: `SysV` or `Win64`.
+///
+/// The result is valid IR with the same meaning and ABI, in which every block is reachable and instructions have only:
+///
+/// - **Scalars** `i1 i8 i16 i32 i64 ptr float double`, with every opcode but `frem` and `va_arg`.
+/// - **Intrinsics** on them: `memcpy memmove memset va_start va_copy stacksave stackrestore stackguard frameaddress
+///   returnaddress trap smin smax umin umax abs ctlz cttz bswap fshl fshr fabs sqrt copysign`, the high multiplies,
+///   and the six `with.overflow` on `i32` and `i64`.
+/// - **`x86_fp80`**: plain `load` and `store`, `fadd fsub fmul fdiv fneg fabs sqrt fcmp`, `fpext` and `fptrunc`, and
+///   `sitofp` and `fptosi` with `i64`.
+/// - **Vectors** of exactly 128 bits with lanes of `i8 i16 i32 i64 float double`: `load`, `store`, `bitcast` among
+///   them, any `shufflevector` of one type, `extractelement` and `insertelement` at a constant lane, and the arithmetic
+///   that SSE2 has. A vector of `i1` exists only between a comparison and its one use: a `sext` to the operands' width,
+///   or the `bitcast` to `i16` of `icmp slt <16 x i8> x, 0`.
+/// - Phis, calls, returns, and selects with one condition, on all of those. Results always fit in registers.
+///
+/// Values that no instruction uses may still have any type. What cannot be done in place calls libc, libm, libgcc or
+/// (for 16-byte atomics) libatomic.
+pub fn legalize(module: &Module, mut function: Function, c: Convention) -> Result<Function> {
+    function.remove_unreachable_blocks();
+    let is_protected = protector::is_needed(&function);
+    if !is_protected
+        && !calls::has_illegal_signature(&function)
+        && function.places().all(|(_, inst)| stays(&function, inst))
+    {
+        return Ok(function);
+    }
+    let order = Cfg::postorder(&function);
+    let old_parameters = calls::rewrite_signature(&mut function);
+    let (out, blocks) = Builder::reopen(function);
+    let mut legalizer = Legalizer {
+        module,
+        c,
+        out,
+        parts: FxHashMap::default(),
+        known_lanes: FxHashMap::default(),
+        replaced: FxHashMap::default(),
+        split_phis: Vec::new(),
+        result_address: None,
+        canary: None,
+        error: None,
+    };
+    legalizer.receive_parameters(old_parameters);
+    if is_protected {
+        legalizer.place_canary(blocks[0])?;
+    }
+    let mut exits = vec![Block(0); blocks.len()];
+    for &block in order.iter().rev() {
+        legalizer.block(block, blocks[block.index()])?;
+        exits[block.index()] = legalizer.out.current_block();
+    }
+    legalizer.finish(&blocks, &exits)
+}
+
+struct Legalizer<'a> {
+    module: &'a Module,
+    c: Convention,
+    out: Builder,
+    /// What each value of an illegal type is made of.
+    parts: FxHashMap<Value, Vec<Value>>,
+    /// The scalars that a vector was packed from.
+    known_lanes: FxHashMap<Value, Vec<Value>>,
+    /// The new value for each result of an instruction that was expanded.
+    replaced: FxHashMap<Value, Value>,
+    /// Each phi of an illegal type, with the phis of its leaves.
+    split_phis: Vec<(Inst, Vec<Value>)>,
+    /// Where the results go, if they do not fit in registers.
+    result_address: Option<Value>,
+    canary: Option<protector::Canary>,
+    /// The first refusal. Expansion goes on with poison until the instruction ends.
+    error: Option<Error>,
+}
+
+/// Whether a scalar lives in one register as it is.
+#[inline]
+fn is_legal_scalar(ty: Type) -> bool {
+    matches!(ty, Type::Int(1 | 8 | 16 | 32 | 64) | Type::Ptr | Type::Float | Type::Double | Type::Fp80)
+}
+
+/// Whether the selector knows this operation on scalars of these types.
+#[inline]
+fn is_legal(op: Op, mut types: impl Iterator<Item = Type> + Clone) -> bool {
+    use Intrinsic::*;
+    if !types.clone().all(is_legal_scalar) {
+        return false;
+    }
+    let mut has = |ty| types.any(|other| other == ty);
+    match op {
+        Op::Binary(BinaryOp::FRem) | Op::VaArg => false,
+        Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) => {
+            access.ordering.is_none() || !has(Type::Fp80)
+        }
+        Op::Cast(CastOp::FpToUi | CastOp::UiToFp) | Op::Intrinsic(CopySign) => !has(Type::Fp80),
+        Op::Cast(CastOp::FpToSi | CastOp::SiToFp) => {
+            types.clone().all(|ty| ty != Type::Fp80) || types.any(|ty| ty == Type::I64)
+        }
+        Op::Intrinsic(SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow) => {
+            types.any(|ty| ty.bits() >= 32)
+        }
+        Op::Intrinsic(intrinsic) => {
+            intrinsic.has_effect()
+                || matches!(
+                    intrinsic,
+                    StackSave | StackGuard | FrameAddress | ReturnAddress | SMulHigh | UMulHigh | FAbs | Sqrt
+                )
+                || matches!(intrinsic, SMin | SMax | UMin | UMax | Abs | Ctlz | Cttz | Bswap | Fshl | Fshr)
+        }
+        _ => true,
+    }
+}
+
+/// Whether an instruction is legal as it stands.
+#[inline]
+fn stays(function: &Function, inst: Inst) -> bool {
+    let results = function.results(inst).map(|value| function.ty(value));
+    let types = function.operands(inst).iter().map(|&value| function.ty(value)).chain(results.clone());
+    is_legal(function[inst].op, types) && (results.len() <= 2 || calls::fit_in_registers(results))
+}
+
+impl Legalizer<'_> {
+    fn block(&mut self, block: Block, instructions: Span) -> Result<()> {
+        self.out.switch_to(block);
+        for inst in instructions.range().map(Inst::new) {
+            let function = self.out.function();
+            let (op, is_static) = (function[inst].op, block == Block(0) && function.operands(inst).is_empty());
+            self.out.line = function[inst].line;
+            if let (Op::Alloca { .. }, true) = (op, is_static) {
+                self.keep_stack_variable(inst);
+                continue;
+            }
+            self.check_canary_before(inst);
+            if stays(self.out.function(), inst) && (op != Op::Return || self.result_address.is_none()) {
+                self.out.keep(inst);
+            } else {
+                self.expand(inst);
+                self.error.take().map_or_else(|| check_size(self.out.function(), self.out.line), Err)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A static stack variable stays in the entry block, even if that has been split.
+    fn keep_stack_variable(&mut self, inst: Inst) {
+        if !self.replaced.contains_key(&self.out.function().result(inst)) {
+            let current = self.out.current_block();
+            self.out.switch_to(Block(0));
+            self.out.keep(inst);
+            self.out.switch_to(current);
+        }
+    }
+
+    fn current(&self, old: Value) -> Value {
+        self.replaced.get(&old).copied().unwrap_or(old)
+    }
+
+    fn expand(&mut self, inst: Inst) {
+        let function = self.out.function();
+        let operands: Vec<_> = function.operands(inst).iter().map(|&operand| self.current(operand)).collect();
+        let olds = function.results(inst);
+        let types: Vec<_> = olds.clone().map(|value| function.ty(value)).collect();
+        let news = match function[inst].op {
+            Op::Phi => {
+                let phis: Vec<_> = parts::leaf_types(types[0]).into_iter().map(|ty| self.out.phi(ty)).collect();
+                let whole = self.assemble(types[0], &mut phis.iter().copied());
+                self.split_phis.push((inst, phis));
+                vec![whole]
+            }
+            Op::Shuffle => {
+                let mask = function.numbers(inst).to_vec();
+                vec![self.shuffle(operands[0], operands[1], &mask)]
+            }
+            Op::Call(site) => {
+                let passing = function.passing(site).to_vec();
+                self.call(function[site], &passing, operands[0], &operands[1..], &types)
+            }
+            Op::Return => return self.ret(&operands),
+            Op::Switch => return self.switch(inst, &operands),
+            op => self.lower(op, &operands, &types),
+        };
+        self.replaced.extend(olds.zip(news));
+    }
+
+    /// Emits an operation that has no list, legally.
+    fn lower(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        let types = operands.iter().map(|&operand| self.ty(operand)).chain(results.iter().copied());
+        if is_legal(op, types.clone()) {
+            return self.legal(op, operands, results);
+        }
+        let (has_vector, has_float) = (types.clone().any(Type::is_vector), types.clone().any(Type::is_float));
+        match (op, operands) {
+            (Op::Freeze, _) => operands.to_vec(),
+            (Op::VaArg, &[list]) => vec![self.variadic_argument(list, results[0])],
+            (Op::Select, &[condition, if_true, if_false]) if self.ty(condition) == Type::I1 => {
+                let pairs = self.leaves(if_true).into_iter().zip(self.leaves(if_false));
+                let leaves: Vec<_> =
+                    pairs.map(|(a, b)| if a == b { a } else { self.out.select(condition, a, b) }).collect();
+                vec![self.assemble(results[0], &mut leaves.into_iter())]
+            }
+            (Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) | Op::CmpXchg(access), _)
+                if access.ordering.is_some() =>
+            {
+                self.atomic(op, access, operands, results)
+            }
+            (Op::Load(access), &[address]) => vec![self.load(results[0], address, access)],
+            (Op::Store(access), &[value, address]) => {
+                self.store(value, address, access);
+                Vec::new()
+            }
+            (Op::Cast(CastOp::Bitcast), &[value]) => vec![self.reinterpret(value, results[0])],
+            _ if has_vector => self.vector(op, operands, results),
+            _ if has_float => self.float(op, operands, results),
+            _ => self.integer(op, operands, results),
+        }
+    }
+
+    /// Emits an operation as it is.
+    fn legal(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        let inst = self.out.push(op, operands, results);
+        self.out.function().results(inst).collect()
+    }
+
+    fn refuse(&mut self, construct: String, results: &[Type]) -> Vec<Value> {
+        self.error.get_or_insert(ErrorKind::Unsupported(construct).at(self.out.line));
+        results.iter().map(|&ty| self.poison(ty)).collect()
+    }
+
+    fn refuse_operation(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        self.refuse(format!("`{}` on {}", op.name(), self.ty(operands[0])), results)
+    }
+
+    fn poison(&mut self, ty: Type) -> Value {
+        self.out.function_mut().add_constant(ty, Constant::Poison)
+    }
+
+    /// `exits` gives the block that each of the old `blocks` now ends in.
+    fn finish(mut self, blocks: &[Span], exits: &[Block]) -> Result<Function> {
+        for (phi, leaves) in std::mem::take(&mut self.split_phis) {
+            let function = self.out.function();
+            let entries: Vec<_> =
+                function.targets(phi).iter().copied().zip(function.operands(phi).iter().copied()).collect();
+            let mut by_source = FxHashMap::default();
+            for (source, value) in entries {
+                let exit = exits[source.index()];
+                self.out.switch_to(exit);
+                let values = by_source.entry(source).or_insert_with(|| self.leaves(self.current(value)));
+                leaves.iter().zip(values).for_each(|(&leaf, value)| self.out.add_entry(leaf, exit, *value));
+            }
+            check_size(self.out.function(), self.out.line)?;
+        }
+        let function = self.out.function_mut();
+        for inst in blocks.iter().flat_map(|block| block.range().map(Inst::new)) {
+            if function[inst].op == Op::Phi {
+                let list = function[inst].list.range();
+                function.targets[list].iter_mut().for_each(|source| *source = exits[source.index()]);
+            }
+        }
+        let mut function = self.out.finish();
+        function.replace_uses(&self.replaced.into_iter().collect::<Vec<_>>());
+        Ok(function)
+    }
+}

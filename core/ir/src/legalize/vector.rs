@@ -1,0 +1,286 @@
+//! Vector arithmetic: register by register where SSE2 has the operation or a short way to it, and else lane by lane.
+
+use super::Legalizer;
+use super::parts::{Holding, holding};
+use crate::BinaryOp::{self, *};
+use crate::Intrinsic::{self, *};
+use crate::{CastOp, FloatPredicate, IntPredicate, Lane, Op, Type, Value};
+
+fn in_registers(ty: Type) -> bool {
+    matches!(holding(ty), Holding::Registers(..))
+}
+
+fn is_mask(ty: Type) -> bool {
+    matches!(holding(ty), Holding::Mask(_))
+}
+
+/// Whether the selector does this on registers with these lanes.
+fn is_native(op: Op, lane: Lane) -> bool {
+    match op {
+        Op::Binary(Add | Sub | And | Or | Xor | FAdd | FSub | FMul | FDiv) | Op::Intrinsic(Sqrt) => true,
+        Op::Binary(Mul) => lane != Lane::Int(8),
+        Op::Intrinsic(SAddSat | UAddSat | SSubSat | USubSat) => matches!(lane, Lane::Int(8 | 16)),
+        Op::Intrinsic(UMin | UMax) => lane == Lane::Int(8),
+        Op::Intrinsic(SMin | SMax) => lane == Lane::Int(16),
+        _ => false,
+    }
+}
+
+/// The operation that a reduction repeats.
+fn reduction_step(intrinsic: Intrinsic) -> Option<Op> {
+    Some(match intrinsic {
+        ReduceAdd => Op::Binary(Add),
+        ReduceMul => Op::Binary(Mul),
+        ReduceAnd => Op::Binary(And),
+        ReduceOr => Op::Binary(Or),
+        ReduceXor => Op::Binary(Xor),
+        ReduceFAdd => Op::Binary(FAdd),
+        ReduceFMul => Op::Binary(FMul),
+        ReduceSMin => Op::Intrinsic(SMin),
+        ReduceSMax => Op::Intrinsic(SMax),
+        ReduceUMin => Op::Intrinsic(UMin),
+        ReduceUMax => Op::Intrinsic(UMax),
+        ReduceFMin => Op::Intrinsic(MinNum),
+        ReduceFMax => Op::Intrinsic(MaxNum),
+        _ => return None,
+    })
+}
+
+impl Legalizer<'_> {
+    /// An operation with a vector among its operands.
+    pub fn vector(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        let (ty, result) = (self.ty(operands[0]), results[0]);
+        let whole = match (op, operands) {
+            (Op::ExtractElement, &[vector, index]) => Some(self.extract(vector, index)),
+            (Op::InsertElement, &[vector, scalar, index]) => Some(self.insert(vector, scalar, index)),
+            (Op::Intrinsic(intrinsic), _) if !result.is_vector() => {
+                reduction_step(intrinsic).map(|step| self.reduce(step, operands))
+            }
+            (Op::Cast(op), &[value]) => self.convert(op, value, result),
+            (Op::Select, &[condition, if_true, if_false]) if is_mask(ty) => self.blend(condition, if_true, if_false),
+            (Op::Binary(op @ (And | Or | Xor)), &[left, right]) if is_mask(ty) => {
+                let bits = self.mask_width(operands);
+                let [left, right] = [left, right].map(|vector| self.mask(vector, bits));
+                let mask = self.binary(op, left, right);
+                Some(self.masked(mask))
+            }
+            _ if !in_registers(ty) => None,
+            _ if is_native(op, ty.lane()) => Some(self.by_register(op, operands, result)),
+            (Op::Binary(op @ (Shl | LShr | AShr)), &[value, amount]) => {
+                self.number(amount).and_then(|amount| self.shift(op, value, amount))
+            }
+            (Op::ICmp(predicate), &[left, right]) => {
+                self.compare_integers(predicate, left, right).map(|mask| self.masked(mask))
+            }
+            (Op::FCmp(predicate), &[left, right]) => {
+                let mask = self.compare_floats(predicate, left, right);
+                Some(self.masked(mask))
+            }
+            (Op::Intrinsic(intrinsic), _) if ty.scalar().is_int() => match self.formula(intrinsic, operands, results) {
+                Some(results) => return results,
+                None => None,
+            },
+            _ => self.float_formula(op, operands, result),
+        };
+        whole.map_or_else(|| self.by_lane(op, operands, results), |whole| vec![whole])
+    }
+
+    fn by_lane(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        let scalars: Vec<_> = results.iter().map(|ty| ty.scalar()).collect();
+        let mut lanes = vec![Vec::new(); results.len()];
+        for lane in 0..results[0].lanes() {
+            let mut operand = |&operand| if self.ty(operand).is_vector() { self.lane(operand, lane) } else { operand };
+            let operands: Vec<_> = operands.iter().map(&mut operand).collect();
+            lanes.iter_mut().zip(self.lower(op, &operands, &scalars)).for_each(|(lanes, result)| lanes.push(result));
+        }
+        results.iter().zip(lanes).map(|(&ty, lanes)| self.vector_of(ty, lanes)).collect()
+    }
+
+    /// Emits `op` as it is on each register. A comparison gives its mask.
+    fn by_register(&mut self, op: Op, operands: &[Value], result: Type) -> Value {
+        let operands: Vec<_> = operands.iter().map(|&operand| self.parts(operand)).collect();
+        let part = self.ty(operands[0][0]).with_scalar(result.scalar());
+        let mut register = |index| {
+            let operands: Vec<_> = operands.iter().map(|registers: &Vec<_>| registers[index]).collect();
+            if let Op::ICmp(_) | Op::FCmp(_) = op {
+                let holds = self.out.emit(op, &operands, part.with_scalar(Type::I1));
+                return self.out.cast(CastOp::SExt, holds, part);
+            }
+            self.out.emit(op, &operands, part)
+        };
+        let registers = (0..operands[0].len()).map(&mut register).collect();
+        self.join(result, registers)
+    }
+
+    fn shift(&mut self, op: BinaryOp, value: Value, amount: u64) -> Option<Value> {
+        let (ty, bits) = (self.ty(value), self.width(value));
+        let amount = amount.min((bits - 1).into()) as i64;
+        match (op, bits) {
+            (AShr, 8 | 64) => {
+                // After a logical shift, subtracting the old sign bit twice extends it.
+                let (shifted, sign) = (self.by(LShr, value, amount), self.int(ty, 1 << (i64::from(bits) - 1 - amount)));
+                Some(self.negated_if(sign, shifted))
+            }
+            (_, 8) if ty.lanes() % 2 == 1 || ty.lanes() == 2 => None,
+            (_, 8) => {
+                let words = self.bitcast(value, Type::Vector(Lane::Int(16), ty.lanes() as u16 / 2));
+                let shifted = self.by(op, words, amount);
+                let bytes = self.bitcast(shifted, ty);
+                Some(self.by(And, bytes, if op == Shl { 0xff << amount } else { 0xff >> amount }))
+            }
+            _ => {
+                let amount = self.int(ty, amount);
+                Some(self.by_register(Op::Binary(op), &[value, amount], ty))
+            }
+        }
+    }
+
+    /// The mask of a comparison. SSE2 has only `eq` and `sgt`, on lanes of up to 32 bits.
+    fn compare_integers(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Option<Value> {
+        use IntPredicate::*;
+        let (ty, lanes) = (self.ty(left), self.ty(left).lanes() as i64);
+        Some(match predicate {
+            _ if ty.scalar() == Type::Ptr => {
+                let [left, right] = [left, right].map(|vector| self.resize_pointers(vector));
+                self.compare_integers(predicate, left, right)?
+            }
+            Ne | Sle | Ule => {
+                let opposite = if predicate == Ne {
+                    Eq
+                } else if predicate == Sle {
+                    Sgt
+                } else {
+                    Ugt
+                };
+                let mask = self.compare_integers(opposite, left, right)?;
+                self.not(mask)
+            }
+            Slt => self.compare_integers(Sgt, right, left)?,
+            Sge => self.compare_integers(Sle, right, left)?,
+            Ult => self.compare_integers(Ugt, right, left)?,
+            Uge => self.compare_integers(Ule, right, left)?,
+            Eq if self.width(left) == 64 => {
+                let [left, right] =
+                    [left, right].map(|vector| self.bitcast(vector, Type::Vector(Lane::Int(32), 2 * lanes as u16)));
+                let halves = self.compare_integers(Eq, left, right)?;
+                let swapped = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half ^ 1).collect::<Vec<_>>());
+                let both = self.binary(And, halves, swapped);
+                self.bitcast(both, ty)
+            }
+            _ if self.width(left) == 64 => return None,
+            Ugt => {
+                let sign = self.sign_bit(ty);
+                let [left, right] = [left, right].map(|vector| self.binary(Xor, vector, sign));
+                self.compare_integers(Sgt, left, right)?
+            }
+            Eq | Sgt => self.by_register(Op::ICmp(predicate), &[left, right], ty),
+        })
+    }
+
+    fn resize_pointers(&mut self, vector: Value) -> Value {
+        self.reinterpret(vector, self.ty(vector).with_scalar(Type::I64))
+    }
+
+    fn compare_floats(&mut self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+        use FloatPredicate::*;
+        let mask = self.ty(left).with_scalar(Type::Int(self.width(left) as u16));
+        let swapped = match predicate {
+            False | True => return self.int(mask, -i64::from(predicate == True)),
+            One | Ueq => {
+                let (first, second, op) = if predicate == One { (Ord, Une, And) } else { (Uno, Oeq, Or) };
+                let [first, second] = [first, second].map(|predicate| self.compare_floats(predicate, left, right));
+                return self.binary(op, first, second);
+            }
+            Oeq | Olt | Ole | Uno | Une | Uge | Ugt | Ord => {
+                return self.by_register(Op::FCmp(predicate), &[left, right], mask);
+            }
+            Ogt => Olt,
+            Oge => Ole,
+            Ule => Uge,
+            Ult => Ugt,
+        };
+        self.compare_floats(swapped, right, left)
+    }
+
+    fn blend(&mut self, condition: Value, if_true: Value, if_false: Value) -> Option<Value> {
+        let ty = self.ty(if_true);
+        if !is_mask(ty) && !in_registers(ty) {
+            return None;
+        }
+        let bits = if is_mask(ty) { self.mask_width(&[condition, if_true, if_false]) } else { ty.scalar().bits() };
+        let mask = self.mask(condition, bits);
+        let [if_true, if_false] = [if_true, if_false]
+            .map(|side| if is_mask(ty) { self.mask(side, bits) } else { self.reinterpret(side, self.ty(mask)) });
+        let difference = self.binary(Xor, if_true, if_false);
+        let change = self.binary(And, difference, mask);
+        let blended = self.binary(Xor, change, if_false);
+        Some(if is_mask(ty) { self.masked(blended) } else { self.reinterpret(blended, ty) })
+    }
+
+    fn convert(&mut self, op: CastOp, value: Value, to: Type) -> Option<Value> {
+        use CastOp::*;
+        let (from, bits) = (self.ty(value), to.scalar().bits());
+        let width = from.scalar().bits();
+        Some(match op {
+            SExt | ZExt if is_mask(from) && in_registers(to) => {
+                let mask = self.mask(value, bits);
+                if op == SExt { mask } else { self.by(And, mask, 1) }
+            }
+            Trunc if in_registers(from) && is_mask(to) => {
+                let low = self.by(And, value, 1);
+                self.test(IntPredicate::Eq, low, 1)
+            }
+            _ if !in_registers(from) || !in_registers(to) => return None,
+            PtrToInt | IntToPtr if width == bits => self.reinterpret(value, to),
+            SExt | ZExt => {
+                let doubled = self.double_lanes(value, op == SExt);
+                self.cast(op, doubled, to)
+            }
+            Trunc => {
+                let halves = self.bitcast(value, Type::Vector(Lane::Int(width as u16 / 2), 2 * from.lanes() as u16));
+                let halved =
+                    self.shuffle(halves, halves, &(0..from.lanes() as i64).map(|lane| 2 * lane).collect::<Vec<_>>());
+                self.cast(op, halved, to)
+            }
+            SiToFp | FpToSi if (width, bits) == (32, 32) => self.by_register(Op::Cast(op), &[value], to),
+            SiToFp | UiToFp if width < 32 && bits == 32 => {
+                let extended = self.resize(value, 32, op == SiToFp);
+                self.cast(SiToFp, extended, to)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Extends each lane to twice its width, by interleaving it with its upper half.
+    fn double_lanes(&mut self, value: Value, signed: bool) -> Value {
+        let (ty, lanes) = (self.ty(value), self.ty(value).lanes() as i64);
+        let zero = self.int(ty, 0);
+        let upper = if signed { self.by_register(Op::ICmp(IntPredicate::Sgt), &[zero, value], ty) } else { zero };
+        let interleaved =
+            self.shuffle(value, upper, &(0..lanes).flat_map(|lane| [lane, lanes + lane]).collect::<Vec<_>>());
+        self.bitcast(interleaved, ty.with_scalar(Type::Int(2 * self.width(value) as u16)))
+    }
+
+    /// Integers are combined half against half. Floats are combined in order, after the start value if there is one.
+    fn reduce(&mut self, step: Op, operands: &[Value]) -> Value {
+        let (mut vector, start) = (operands[operands.len() - 1], &operands[..operands.len() - 1]);
+        let ty = self.ty(vector);
+        if let (Op::Binary(op @ (And | Or)), true) = (step, is_mask(ty)) {
+            let bits = self.bitcast(vector, Type::Int(ty.lanes() as u16));
+            return if op == And {
+                self.test(IntPredicate::Eq, bits, -1)
+            } else {
+                self.test(IntPredicate::Ne, bits, 0)
+            };
+        }
+        let mut lanes = ty.lanes() as i64;
+        while in_registers(ty) && ty.scalar().is_int() && lanes > 2 && lanes % 2 == 0 {
+            lanes /= 2;
+            let halves =
+                [0, lanes].map(|first| self.shuffle(vector, vector, &(first..first + lanes).collect::<Vec<_>>()));
+            vector = self.op(step, &halves, self.ty(halves[0]));
+        }
+        let scalars = [start, &self.lanes(vector)].concat();
+        scalars[1..].iter().fold(scalars[0], |total, &scalar| self.op(step, &[total, scalar], ty.scalar()))
+    }
+}
