@@ -35,6 +35,13 @@ class Settings:
         return self.compiler.executable(build, allocator or self.allocator)
 
 
+def describe_machine() -> str:
+    [model, *_] = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    [llvm] = re.findall(r"LLVM version (\S+)", run(["llc-19", "--version"]))
+    rust = run(["rustc", "--version"]).split()[1]
+    return f"Measured on {os.cpu_count()} cores of an {model}, with Rust {rust} and LLVM {llvm}.\n"
+
+
 @dataclass(frozen=True)
 class Usage:
     """One run of a command. CPU time is user plus system time."""
