@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
 
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -53,28 +54,47 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
-/// Writes a whole output. If that fails, an older file at `path` is left alone.
-pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    if is_standard(path) {
-        return print(bytes);
-    }
-    replace(path, bytes.as_ref()).with_context(|| format!("cannot write {}", path.display()))
+/// Whether two paths name one regular file.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let resolve = |path: &Path| fs::canonicalize(path).ok().filter(|found| !is_standard(path) && found.is_file());
+    resolve(a).is_some_and(|a| Some(a) == resolve(b))
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
+/// Writes a whole output. If that fails, an older file at `path` is left alone.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_all([(path, bytes.as_ref())])
+}
+
+/// Writes outputs that belong together. None replaces an older file until all have been written beside theirs.
+pub fn write_all<'a>(outputs: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<()> {
+    let failure = |path: &Path| format!("cannot write {}", path.display());
+    let (mut drafts, mut streams) = (Vec::new(), Vec::new());
+    for (path, bytes) in outputs {
         // A device or a pipe must be written through, not replaced.
-        return fs::write(path, bytes);
+        if is_standard(path) || fs::metadata(path).is_ok_and(|old| !old.is_file()) {
+            streams.push((path, bytes));
+        } else {
+            drafts.push((path, draft(path, bytes).with_context(|| failure(path))?));
+        }
     }
+    for (path, bytes) in streams {
+        if is_standard(path) { print(bytes)? } else { fs::write(path, bytes).with_context(|| failure(path))? }
+    }
+    for (path, (draft, target)) in drafts {
+        draft.persist(target).map_err(|error| error.error).with_context(|| failure(path))?;
+    }
+    Ok(())
+}
+
+/// A temporary file with `bytes`, and the file beside it that it is to replace.
+fn draft(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // Opened as any new file is, so that the umask decides its permissions.
     let mut draft = tempfile::Builder::new().prefix(".regcert").make_in(folder, |path| fs::File::create_new(path))?;
     draft.as_file_mut().write_all(bytes)?;
-    if let Some(old) = old {
+    if let Ok(old) = fs::metadata(&target) {
         draft.as_file().set_permissions(old.permissions())?;
     }
-    draft.persist(target)?;
-    Ok(())
+    Ok((draft, target))
 }

@@ -14,11 +14,12 @@ mod prove;
 mod reduce;
 mod report;
 mod run;
+mod source;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// The exit code for a wrong allocation, a violation, a miscompile or an unproved rule.
 const FINDING: u8 = 1;
@@ -44,6 +45,12 @@ enum Command {
     Prove(prove::Args),
     Explain(explain::Args),
     Compare(compare::Args),
+    /// Print a script that completes regcert's commands and flags
+    #[command(after_help = "Example:\n  regcert completions bash > ~/.local/share/bash-completion/completions/regcert")]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -58,12 +65,19 @@ pub fn main() -> ExitCode {
         Command::Prove(args) => prove::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Completions { shell } => completions(shell),
     };
     result.unwrap_or_else(|error| {
         // With standard error closed, the exit code is all that is left to tell.
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
         ExitCode::from(UNUSABLE)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "regcert", &mut script);
+    files::print(script).map(|()| ExitCode::SUCCESS)
 }
 
 /// The exit code of a command that ran to its end.

@@ -63,16 +63,16 @@ impl Selection<'_> {
         builder.fixed(Role::Def, result, kept).clobber(dropped).emit();
     }
 
-    fn shifted(&mut self, op: Op, value: Register, count: u32) -> Register {
+    fn shifted_by(&mut self, op: Op, value: Register, count: u32) -> Register {
         if count == 0 { value } else { self.compute(op, value, i64::from(count)) }
     }
 
     fn unsigned_quotient(&mut self, dividend: Register, divisor: u64) -> Option<Register> {
         if divisor.is_power_of_two() {
-            return Some(self.shifted(Op::Shr, dividend, divisor.trailing_zeros()));
+            return Some(self.shifted_by(Op::Shr, dividend, divisor.trailing_zeros()));
         }
         let recipe = division::unsigned(divisor, 8 * dividend.ty.bytes())?;
-        let input = self.shifted(Op::Shr, dividend, recipe.pre_shift);
+        let input = self.shifted_by(Op::Shr, dividend, recipe.pre_shift);
         if !recipe.add {
             return Some(self.product_above(false, input, recipe.multiplier as i64, recipe.shift));
         }
@@ -80,7 +80,7 @@ impl Selection<'_> {
         let difference = self.compute(Op::Sub, dividend, high);
         let half = self.compute(Op::Shr, difference, 1);
         let mean = self.compute(Op::Add, half, high);
-        Some(self.shifted(Op::Shr, mean, recipe.shift))
+        Some(self.shifted_by(Op::Shr, mean, recipe.shift))
     }
 
     fn signed_quotient(&mut self, dividend: Register, divisor: i64, is_exact: bool) -> Option<Register> {
@@ -90,20 +90,20 @@ impl Selection<'_> {
             let mut biased = dividend;
             if count != 0 && !is_exact {
                 // A shift rounds down, so a negative dividend first gains one less than the divisor.
-                let sign = self.shifted(Op::Sar, dividend, if count == 1 { 0 } else { bits - 1 });
-                let bias = self.shifted(Op::Shr, sign, bits - count);
+                let sign = self.shifted_by(Op::Sar, dividend, if count == 1 { 0 } else { bits - 1 });
+                let bias = self.shifted_by(Op::Shr, sign, bits - count);
                 biased = self.compute(Op::Add, bias, dividend);
             }
-            self.shifted(Op::Sar, biased, count)
+            self.shifted_by(Op::Sar, biased, count)
         } else {
             let recipe = division::signed(divisor, bits)?;
             let mut high =
                 self.product_above(true, dividend, recipe.multiplier, if recipe.add { 0 } else { recipe.shift });
             if recipe.add {
                 let sum = self.compute(Op::Add, high, dividend);
-                high = self.shifted(Op::Sar, sum, recipe.shift);
+                high = self.shifted_by(Op::Sar, sum, recipe.shift);
             }
-            let is_negative = self.shifted(Op::Shr, high, bits - 1);
+            let is_negative = self.shifted_by(Op::Shr, high, bits - 1);
             self.compute(Op::Add, high, is_negative)
         };
         if divisor > 0 {
@@ -120,12 +120,12 @@ impl Selection<'_> {
         if input.ty == Type::I64 {
             let multiplier = self.integer(multiplier, Type::I64);
             self.multiply_high(if is_signed { Op::Imul } else { Op::Mul }, product, input, multiplier);
-            return self.shifted(shift, product, count);
+            return self.shifted_by(shift, product, count);
         }
         let wide = self.code.temporary(Type::I64);
         let (op, size) = if is_signed { (Op::Movsxd, Size::Qword) } else { (Op::Mov, Size::Dword) };
         self.code.op(op).write(wide, size).source(input, Size::Dword).emit();
         self.multiply_by_constant(product, wide.into(), multiplier);
-        self.shifted(shift, product, 32 + count).viewed_as(Type::I32)
+        self.shifted_by(shift, product, 32 + count).viewed_as(Type::I32)
     }
 }

@@ -8,6 +8,9 @@ use super::Selection;
 use super::compare::negated;
 use super::draft::{Register, Source};
 
+/// Where the C library keeps the stack protector's value, from the thread pointer.
+const CANARY: i32 = 0x28;
+
 impl Selection<'_> {
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) {
         use Intrinsic::*;
@@ -33,6 +36,7 @@ impl Selection<'_> {
     fn valued_intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic, result: Register, operands: &[ir::Value]) {
         use Intrinsic::*;
         match (intrinsic, operands) {
+            (StackGuard, _) => self.load_register(result, Address::at(Anchor::Thread, CANARY)),
             (StackSave, _) => self.save_stack(result),
             (FrameAddress, &[level]) if self.unsigned(level) == Some(0) => {
                 self.code.function.frame_pointer = true;

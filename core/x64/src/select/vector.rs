@@ -77,7 +77,9 @@ impl Selection<'_> {
                 let (vector, ty) = (self.register(vector), self.machine_type(ty.scalar()));
                 Some(self.extract_lane(vector, self.unsigned(lane)? as usize, ty))
             }
-            (ir::Op::InsertElement, &[vector, scalar, lane]) => Some(self.insert_lane(vector, scalar, self.unsigned(lane)? as usize)),
+            (ir::Op::InsertElement, &[vector, scalar, lane]) => {
+                Some(self.insert_lane(vector, scalar, self.unsigned(lane)? as usize))
+            }
             (ir::Op::Cast(CastOp::SiToFp), &[input]) => Some(self.packed_unary(Op::Cvtdq2ps, input)),
             (ir::Op::Cast(CastOp::FpToSi), &[input]) => Some(self.packed_unary(Op::Cvttps2dq, input)),
             (ir::Op::Intrinsic(Intrinsic::Sqrt), &[input]) => {
@@ -89,7 +91,11 @@ impl Selection<'_> {
             }
             (ir::Op::Binary(BinaryOp::Mul), &[left, right]) if lane_bytes >= 4 => {
                 let (left, right) = (self.register(left), self.register(right));
-                Some(if lane_bytes == 4 { self.multiply_doublewords(left, right) } else { self.multiply_quadwords(left, right) })
+                Some(if lane_bytes == 4 {
+                    self.multiply_doublewords(left, right)
+                } else {
+                    self.multiply_quadwords(left, right)
+                })
             }
             (_, &[left, right]) => self.packed_binary(op, left, right),
             _ => None,
@@ -142,10 +148,12 @@ impl Selection<'_> {
 
     /// The results of `icmp slt <16 x i8> x, 0` as an integer.
     fn sign_bits(&mut self, comparison: Inst) -> Option<Register> {
-        let (ir::Op::ICmp(IntPredicate::Slt), &[bytes, zero]) = (self.ir[comparison].op, self.ir.operands(comparison)) else {
+        let (ir::Op::ICmp(IntPredicate::Slt), &[bytes, zero]) = (self.ir[comparison].op, self.ir.operands(comparison))
+        else {
             return None;
         };
-        self.constant_bits(zero).filter(|&bits| bits == 0 && self.ir.ty(bytes) == ir::Type::Vector(Lane::Int(8), 16))?;
+        self.constant_bits(zero)
+            .filter(|&bits| bits == 0 && self.ir.ty(bytes) == ir::Type::Vector(Lane::Int(8), 16))?;
         let (result, bytes) = (self.code.temporary(Type::I16), self.register(bytes));
         self.code.op(Op::Pmovmskb).write(result, Size::Dword).read(bytes, Size::Xmmword).emit();
         Some(result)

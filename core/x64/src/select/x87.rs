@@ -72,7 +72,8 @@ impl Selection<'_> {
         let (result, scratch) = (self.result(inst), self.scratch());
         self.x87_push_all(&[input]);
         if result.ty.is_int() {
-            let (saved, changed, word) = (displaced(scratch, 16), displaced(scratch, 24), self.code.temporary(Type::I16));
+            let (saved, changed, word) =
+                (displaced(scratch, 16), displaced(scratch, 24), self.code.temporary(Type::I16));
             self.code.op(Op::Fnstcw).source(saved, Size::Word).emit();
             self.load_register(word, saved);
             let word = self.compute(Op::Or, word, TOWARD_ZERO);

@@ -19,7 +19,10 @@ impl Picks {
 
     /// Whether the shuffle of lanes that `lane` describes will do.
     fn allow(self, bytes: usize, lane: impl Fn(usize) -> usize) -> bool {
-        self.0.iter().enumerate().all(|(byte, pick)| pick.is_none_or(|pick| pick == lane(byte / bytes) * bytes + byte % bytes))
+        self.0
+            .iter()
+            .enumerate()
+            .all(|(byte, pick)| pick.is_none_or(|pick| pick == lane(byte / bytes) * bytes + byte % bytes))
     }
 
     /// The lane of this size that one lane of the result would be, going by its first byte that matters.
@@ -46,7 +49,8 @@ fn selector(lanes: [usize; 4]) -> u8 {
 
 impl Selection<'_> {
     pub(super) fn shuffle(&mut self, first: ir::Value, second: ir::Value, lanes: &[i64], bytes: usize) -> Register {
-        let inputs = if first == second { [self.register(first); 2] } else { [self.register(first), self.register(second)] };
+        let inputs =
+            if first == second { [self.register(first); 2] } else { [self.register(first), self.register(second)] };
         self.rearranged(inputs, Picks::of_lanes(bytes, |lane| usize::try_from(lanes[lane]).ok()))
     }
 
@@ -66,7 +70,12 @@ impl Selection<'_> {
     /// Doublewords in any order.
     pub(super) fn permuted(&mut self, input: Register, lanes: [usize; 4]) -> Register {
         let result = self.code.temporary(Type::V128);
-        self.code.op(Op::Pshufd).write(result, Size::Xmmword).source(input, Size::Xmmword).imm(selector(lanes).into()).emit();
+        self.code
+            .op(Op::Pshufd)
+            .write(result, Size::Xmmword)
+            .source(input, Size::Xmmword)
+            .imm(selector(lanes).into())
+            .emit();
         result
     }
 
@@ -82,7 +91,11 @@ impl Selection<'_> {
             return Some(self.permuted(input, std::array::from_fn(|lane| picks.lane(4, lane).unwrap_or(lane))));
         }
         if picks.allow(1, |lane| (lane + byte).saturating_sub(place)) {
-            return Some(self.shifted(if byte > place { Op::Psrldq } else { Op::Pslldq }, input, byte.abs_diff(place) as u8));
+            return Some(self.shifted(
+                if byte > place { Op::Psrldq } else { Op::Pslldq },
+                input,
+                byte.abs_diff(place) as u8,
+            ));
         }
         let (bytes, ops) = INTERLEAVINGS[2..].iter().find(|(bytes, _)| picks.allow(*bytes, |_| byte / bytes))?;
         let doubled = self.combined(ops[byte / 8], input, input);
@@ -125,7 +138,10 @@ impl Selection<'_> {
             if one / 4 == other / 4 {
                 return (inputs[one / 4], [one, other]);
             }
-            (self.combined_by(Op::Shufps, inputs[one / 4], inputs[other / 4], selector([one, one, other, other])), [0, 2])
+            (
+                self.combined_by(Op::Shufps, inputs[one / 4], inputs[other / 4], selector([one, one, other, other])),
+                [0, 2],
+            )
         });
         self.combined_by(Op::Shufps, low, high, selector([a, b, c, d]))
     }
@@ -138,7 +154,9 @@ impl Selection<'_> {
             let value = match picks.lane(2, word) {
                 Some(lane) if whole(lane) && lane != word => self.extract_lane(inputs[lane / 8], lane % 8, Type::I16),
                 Some(lane) if !whole(lane) => {
-                    let [low, high] = [low, high].map(|byte| byte.unwrap_or(0)).map(|byte| self.extract_lane(inputs[byte / 16], byte % 16, Type::I8));
+                    let [low, high] = [low, high]
+                        .map(|byte| byte.unwrap_or(0))
+                        .map(|byte| self.extract_lane(inputs[byte / 16], byte % 16, Type::I8));
                     self.word_of(low, high)
                 }
                 _ => return result,
@@ -170,12 +188,14 @@ impl Selection<'_> {
             self.code.op(Op::Pextrw).write(word, Size::Dword).read(vector, Size::Xmmword).imm(offset as i64 / 2).emit();
             return if offset % 2 == 1 { self.compute(Op::Shr, word, 8) } else { word }.viewed_as(ty);
         }
-        let lowered = if lane == 0 { vector } else { self.permuted(vector, [0, 1, 2, 3].map(|next| offset / 4 + next)) };
+        let lowered =
+            if lane == 0 { vector } else { self.permuted(vector, [0, 1, 2, 3].map(|next| offset / 4 + next)) };
         if ty.is_int() { self.transferred(lowered, ty) } else { lowered.viewed_as(ty) }
     }
 
     pub(super) fn insert_lane(&mut self, vector: ir::Value, scalar: ir::Value, lane: usize) -> Register {
-        let is_alone = lane == 0 && matches!(self.ir.constant(vector), Some(ir::Constant::Undef | ir::Constant::Poison));
+        let is_alone =
+            lane == 0 && matches!(self.ir.constant(vector), Some(ir::Constant::Undef | ir::Constant::Poison));
         let scalar = self.register(scalar);
         if is_alone {
             return self.in_lowest_lane(scalar);
@@ -184,13 +204,17 @@ impl Selection<'_> {
         match bytes {
             1 => {
                 let other = self.extract_lane(vector, lane ^ 1, Type::I8);
-                let word = if lane.is_multiple_of(2) { self.word_of(scalar, other) } else { self.word_of(other, scalar) };
+                let word =
+                    if lane.is_multiple_of(2) { self.word_of(scalar, other) } else { self.word_of(other, scalar) };
                 self.with_word(vector, lane / 2, word)
             }
             2 => self.with_word(vector, lane, scalar),
             _ => {
                 let inputs = [vector, self.in_lowest_lane(scalar)];
-                self.rearranged(inputs, Picks::of_lanes(bytes, |other| Some(if other == lane { 16 / bytes } else { other })))
+                self.rearranged(
+                    inputs,
+                    Picks::of_lanes(bytes, |other| Some(if other == lane { 16 / bytes } else { other })),
+                )
             }
         }
     }

@@ -1,0 +1,134 @@
+//! The way of one function from IR to checked bytes.
+
+use regcert_checker::certify::{Certifier, ExpectedCode};
+use regcert_ir::{Convention, Function, Module, legalize, promote};
+use regcert_model::x64::MachineFunction;
+use regcert_model::x64::certificate::FunctionCertificate;
+use regcert_model::{Edit, InstKind, Loc, Problem, Solution};
+use regcert_x64::rewrite::Rewriter;
+use regcert_x64::{self as x64, ObjectFunction, Selected, Selector, asm};
+
+use crate::stats::Phase;
+use crate::{Abi, Error, Options, Stats};
+
+/// The stages, with the buffers that they keep from one function to the next. Each thread has its own.
+#[derive(Default)]
+pub(crate) struct Pipeline {
+    selector: Selector,
+    allocator: regcert_alloc::Context,
+    rewriter: Rewriter,
+    certifier: Certifier,
+    stats: Stats,
+}
+
+/// What is kept of one function.
+pub(crate) struct Output {
+    pub code: ObjectFunction,
+    /// What the checker will hold the object to.
+    pub expected: Option<ExpectedCode>,
+    pub certificate: String,
+    pub assembly: Option<asm::Text>,
+    pub allocation: Option<(Problem, Solution)>,
+}
+
+impl Pipeline {
+    pub fn compile(&mut self, module: &Module, function: Function, options: &Options) -> Result<Output, Error> {
+        let (symbol, line) = (function.symbol, function.line);
+        let name = || module.global(symbol).name.clone();
+        let refused = |cause| Error::Function { function: name(), line, cause };
+
+        let selected = self.select(module, function, options)?;
+        let (function, stats) = (&selected.function, &mut self.stats);
+        let solution = stats
+            .time(Phase::Allocate, || self.allocator.allocate(&function.problem, options.allocator))
+            .map_err(|cause| Error::Allocation { function: name(), line, cause })?;
+        let frame = stats.time(Phase::Layout, || x64::plan_frame(&selected, &solution)).map_err(refused)?;
+        let arranged = stats.time(Phase::Layout, || x64::arrange(&selected, &solution, &frame));
+        let mut listing =
+            stats.time(Phase::Layout, || x64::list(function, &solution, &frame, &arranged.layout)).map_err(refused)?;
+        let mut rewrites = Vec::new();
+        if options.peepholes {
+            stats.time(Phase::Rewrite, || self.rewriter.rewrite(&mut listing, &mut rewrites));
+        }
+        let encoded = stats
+            .time(Phase::Encode, || x64::encode(function, &frame, &listing, &arranged.aligned))
+            .map_err(refused)?;
+
+        stats.functions += 1;
+        stats.instructions += listing.code.len() as u64;
+        stats.bytes += encoded.bytes.len() as u64;
+        rewrites.iter().for_each(|rewrite| stats.count_rewrites(&rewrite.rule, 1));
+        count_edits(stats, &solution);
+        let assembly = options.assembly.then(|| asm::function(symbol, function, &frame, &listing, &arranged.aligned));
+        let mut output = Output {
+            assembly: assembly.transpose().map_err(refused)?,
+            allocation: options.allocations.then(|| (named_problem(function), solution.clone())),
+            code: ObjectFunction::new(symbol, &selected, encoded),
+            certificate: String::new(),
+            expected: None,
+        };
+
+        let mut claim = FunctionCertificate::default();
+        (claim.function, claim.solution, claim.frame) = (selected.function, solution, frame);
+        (claim.layout, claim.rewrites) = (arranged.layout, rewrites);
+        if options.certificate {
+            claim.write(&mut output.certificate);
+        }
+        if options.check {
+            let expected = self.certifier.function(&claim);
+            output.expected = Some(expected.map_err(|report| Error::Rejected { report, reproducer: None })?);
+        }
+        Ok(output)
+    }
+
+    /// The stages up to the allocation problem.
+    pub fn select(&mut self, module: &Module, function: Function, options: &Options) -> Result<Selected, Error> {
+        let convention = if options.abi == Abi::Win64 { Convention::Win64 } else { Convention::SysV };
+        let function = self.stats.time(Phase::Legalize, || legalize(module, promote(function), convention))?;
+        let selected = self.stats.time(Phase::Select, || self.selector.select(module, &function, options.abi));
+        let mut selected = selected.map_err(|cause| Error::Function {
+            function: module.global(function.symbol).name.clone(),
+            line: cause.line().unwrap_or(function.line),
+            cause,
+        })?;
+        if let Some(count) = options.registers {
+            regcert_alloc::limit_registers(&mut selected.function.problem.machine, count);
+        }
+        Ok(selected)
+    }
+
+    pub fn stats(&mut self) -> &mut Stats {
+        &mut self.stats
+    }
+
+    pub fn into_stats(mut self) -> Stats {
+        let timings = self.certifier.timings();
+        self.stats.charge(Phase::CheckAllocation, timings.allocation);
+        self.stats.charge(Phase::CheckListing, timings.listing);
+        self.stats.charge(Phase::CheckRewrites, timings.rewrites);
+        self.stats
+    }
+}
+
+fn count_edits(stats: &mut Stats, solution: &Solution) {
+    for edit in solution.edits.iter().map(|(_, edit)| edit).chain(solution.edge_edits.iter().map(|(_, edit)| edit)) {
+        match edit {
+            Edit::Move { to: Loc::Slot(_), .. } => stats.spills += 1,
+            Edit::Move { from: Loc::Slot(_), .. } => stats.reloads += 1,
+            Edit::Move { .. } | Edit::Swap(..) => stats.moves += 1,
+            _ => {}
+        }
+    }
+}
+
+/// The problem of `function`, with its x86 mnemonics as opcodes.
+pub(crate) fn named_problem(function: &MachineFunction) -> Problem {
+    let mut problem = function.problem.clone();
+    let names = function.code.iter().zip(&problem.insts).map(|(code, inst)| match (inst.kind, code.cond) {
+        (InstKind::Const, _) => "const".to_owned(),
+        (_, Some(cond)) => format!("{}{}", code.op.name().trim_end_matches("cc"), cond.name()),
+        (_, None) => code.op.name().to_owned(),
+    });
+    problem.names.opcodes = names.collect();
+    problem
+}
