@@ -37,8 +37,10 @@ mod occupancy;
 mod options;
 mod pack;
 mod plan;
+mod reference;
 mod registers;
 mod slots;
+mod survey;
 mod trace;
 mod urgency;
 mod validate;
@@ -52,6 +54,7 @@ pub use cost::{Cost, cost};
 pub use error::Error;
 pub use options::{Allocator, Feature, Options, UnknownAllocator};
 pub use registers::{allocatable_registers, limit_registers};
+pub use survey::Survey;
 pub use trace::{Decision, Event};
 
 /// The allocators' buffers. A result never depends on the problems that came before.
@@ -88,6 +91,7 @@ impl Context {
         plan.reset(problem);
         match options.allocator {
             Allocator::Greedy | Allocator::Pack => packer.run(problem, analysis, options, plan, trace),
+            classic => reference::plan(classic, problem, analysis, plan, trace),
         }
         plan.pieces.sort_unstable_by_key(|&(value, segment, _)| (value, segment.start));
         walker.run(problem, analysis, plan, options, trace)

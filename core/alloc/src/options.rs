@@ -11,17 +11,33 @@ pub enum Allocator {
     Greedy,
     /// The fastest: priority bin-packing, in which every placement is final.
     Pack,
+    /// For reference: linear scan with holes and splitting.
+    Linear,
+    /// For reference: optimistic graph colouring with conservative coalescing.
+    Color,
+    /// For reference: spill first, then colour in dominance order.
+    Ssa,
+    /// For reference: whole variables into callee-saved registers.
+    Promote,
+    /// The baseline: everything lives in memory.
+    Stack,
 }
 
 impl Allocator {
     /// Every allocator.
-    pub const ALL: &[Self] = &[Self::Greedy, Self::Pack];
+    pub const ALL: &[Self] =
+        &[Self::Greedy, Self::Pack, Self::Linear, Self::Color, Self::Ssa, Self::Promote, Self::Stack];
 
     /// Its name on the command line.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Greedy => "greedy",
             Self::Pack => "pack",
+            Self::Linear => "linear",
+            Self::Color => "color",
+            Self::Ssa => "ssa",
+            Self::Promote => "promote",
+            Self::Stack => "stack",
         }
     }
 
@@ -38,6 +54,7 @@ impl Allocator {
                 Feature::Rematerialization,
                 Feature::StoreSinking,
             ],
+            _ => &[],
         }
     }
 }

@@ -1,10 +1,13 @@
-//! Seeded properties of the allocators, the checker and the text forms, on random problems.
+//! Seeded properties of the allocators, the checker and the text forms, on random problems; and the classic
+//! allocators' known answers.
 //!
 //! For a longer campaign, set `PROPTEST_CASES` and `PROPTEST_RNG_SEED`.
 
 mod choices;
+mod classic;
 mod generate;
 mod mutate;
+mod oracle;
 mod walk;
 
 use std::cell::{Cell, RefCell};
@@ -33,7 +36,8 @@ fn class_of(ty: Type, has_vectors: bool) -> Class {
 
 /// Runs `property` on random problems, each with further choices of its own.
 fn for_problems(shape: Shape, cases: u32, property: impl Fn(Problem, &mut Choices) -> TestCaseResult) {
-    let mut config = Config { failure_persistence: None, max_shrink_iters: 20_000, ..Config::default() };
+    let mut config =
+        Config { failure_persistence: None, max_shrink_iters: 20_000, max_shrink_time: 10_000, ..Config::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
         (config.cases, config.rng_seed) = (cases, RngSeed::Fixed(1));
     }
