@@ -16,7 +16,7 @@ use crate::refill;
 const PER_INST: f32 = 0.99;
 const PER_CALL: f32 = 0.9;
 /// Frequencies that come from loop depth alone grow at every branch. This keeps their sums in bounds.
-const MOST: f32 = 1.5;
+const MOST: f32 = 1.0;
 /// Keeps products clear of denormal numbers, which are slow.
 const LEAST: f32 = 1e-12;
 

@@ -4,7 +4,7 @@ use regcert_model::{Class, Constraint, Inst, Reg, Value};
 
 use super::Walk;
 use crate::Feature;
-use crate::cost::{RELOAD, REMAT, SPILL};
+use crate::cost::{MOVE, RELOAD, REMAT, SPILL};
 use crate::liveness::NextRead;
 use crate::plan::Policy;
 use crate::registers::{bit, lowest, members, prefer};
@@ -205,11 +205,13 @@ impl Walk<'_> {
     pub(super) fn vacate(&mut self, reg: Reg, refuges: u64, by: Value) {
         let squatter = self.state.file.holder(reg);
         let is_only_copy = self.state.file.peek(squatter).regs.is_power_of_two();
-        let refuge =
-            self.favourite(squatter).filter(|&refuge| refuges & bit(refuge) != 0 && self.state.file.is_free(refuge));
-        match refuge {
-            Some(refuge) if is_only_copy && self.planned(squatter).is_some() => self.relocate(reg, refuge),
-            _ => self.evict(reg, Some(by)),
+        let class = reg.class();
+        let free = refuges & self.paid_for[class as usize] & !self.state.file.occupied[class as usize];
+        if is_only_copy && free != 0 && self.worth(squatter, self.is_callee_saved(lowest(class, free))) > MOVE {
+            let refuge = self.best_register(squatter, class, free, free);
+            self.relocate(reg, refuge);
+        } else {
+            self.evict(reg, Some(by));
         }
     }
 }

@@ -98,10 +98,11 @@ impl Walk<'_> {
         if missing {
             self.fetch_inputs(first, operands, tie, &mut inputs);
         }
+        let stays_clean = tie.is_some_and(|tie| self.copies_slot(operands[tie.def].value, operands[tie.input].value));
         let mut outputs: Masks = [0; 3];
         let tied = tie.and_then(|tie| self.tie(first, operands, tie, &mut inputs));
         tied.into_iter().for_each(|reg| outputs[reg.class() as usize] = bit(reg));
-        let stays_clean = tie.is_some_and(|tie| self.copies_slot(operands[tie.def].value, operands[tie.input].value));
+
         for (operand, &next) in operands.iter().zip(next) {
             if operand.role == Role::Use && next == NextRead::NEVER {
                 self.state.file.kill(operand.value);
