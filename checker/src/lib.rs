@@ -7,6 +7,7 @@ pub mod audit;
 pub mod certify;
 pub mod replay;
 mod report;
-mod rewrites;
+#[doc(hidden)]
+pub mod rewrites;
 
 pub use report::{Finding, Report, Verdict};

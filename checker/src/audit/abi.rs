@@ -69,7 +69,6 @@ impl Location {
     pub const X87_CONTROL: Self = Self(81);
     /// Not a register: the value that the call pushed.
     pub const RETURN_ADDRESS: Self = Self(82);
-    pub const COUNT: usize = 83;
 
     /// The low (0) or high (1) half of `xmm{register}`.
     pub const fn lane(register: usize, half: usize) -> Self {

@@ -48,3 +48,11 @@ impl Transfer {
         matches!(self, Self::Next | Self::Branch | Self::Call)
     }
 }
+
+/// Whether `instruction` is one that assemblers and linkers fill gaps with.
+pub(super) fn is_padding(instruction: &Instruction) -> bool {
+    let is_zero_bytes = instruction.code() == Code::Add_rm8_r8
+        && (instruction.memory_base(), instruction.op1_register(), instruction.len())
+            == (iced_x86::Register::RAX, iced_x86::Register::AL, 2);
+    is_zero_bytes || matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+}

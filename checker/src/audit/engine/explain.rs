@@ -234,6 +234,7 @@ fn doubt(problem: Problem) -> String {
         Problem::Unfollowed(Reason::SystemTransfer) => {
             "far jumps, far calls and returns from interrupts are not followed"
         }
+        Problem::Unfollowed(Reason::ExceptionTable) => "the table that says where exceptions land cannot be read",
         Problem::Unfollowed(Reason::Helper) => "the callee has a private convention that cannot be followed",
         Problem::Unfollowed(Reason::TooComplex) => "the analysis did not settle within its limit",
         Problem::UpperHalves | Problem::ControlWord(_) | Problem::Unwind(_) => {

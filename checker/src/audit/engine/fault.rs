@@ -37,6 +37,7 @@ pub enum Reason {
     JumpWithFrame,
     UnreachedCode,
     SystemTransfer,
+    ExceptionTable,
     Helper,
     TooComplex,
 }

@@ -139,7 +139,12 @@ impl Engine {
     }
 
     /// Compares unwind data with the solved states, and adds a warning at the first instruction where it is wrong.
-    pub fn check_unwind(&mut self, code: Code<'_>, callees: &dyn Callees, rule_at: impl Fn(u64) -> Option<FrameRule>) {
+    pub fn check_unwind(
+        &mut self,
+        code: Code<'_>,
+        callees: &dyn Callees,
+        rule_at: impl Fn(&iced_x86::Instruction) -> Option<FrameRule>,
+    ) {
         for (label, state) in code
             .graph
             .labels
@@ -151,10 +156,11 @@ impl Engine {
             self.machine.state.clone_from(state);
             let mut next = Some(label.instruction);
             while let Some(at) = next {
-                if let Some(rule) = rule_at(code.instructions[at as usize].ip())
+                if let Some(rule) = rule_at(&code.instructions[at as usize])
                     && let Value::Stack { base: Base::ENTRY, offset, .. } =
                         self.machine.state.get(Location(rule.register))
-                    && let error @ (..0 | 1..) = rule.offset.saturating_add(i64::from(offset) - 8)
+                    && let error = rule.offset.saturating_add(i64::from(offset) - 8)
+                    && error != 0
                 {
                     return self.faults.push(Fault { at, problem: Problem::Unwind(error), certain: true });
                 }

@@ -27,12 +27,20 @@ pub struct Summary {
     pub misaligned: bool,
 }
 
+impl Summary {
+    /// Whether the function returns, if at all, as `abi` demands.
+    pub fn keeps(&self, abi: Abi) -> bool {
+        self.exit.as_ref().is_none_or(|exit| {
+            abi.preserved().without(exit.intact()) == Locations::default()
+                && exit.stack_pointer() == (Base::ENTRY, 8)
+                && (exit.modes.direction | exit.modes.mmx) & mode::ON == 0
+        })
+    }
+}
+
 /// What a call to a function of the same file does.
 pub enum Effect {
-    Standard {
-        abi: Abi,
-        returns: bool,
-    },
+    Standard(Abi),
     Summarized {
         summary: Arc<Summary>,
         home_space: i32,
@@ -81,7 +89,7 @@ impl Machine {
             }
         }
         let effect = match callee {
-            Callee::Standard(abi) => Effect::Standard { abi, returns: true },
+            Callee::Standard(abi) => Effect::Standard(abi),
             Callee::Local(function) => {
                 let residue = self.bases.residue(self.state.get(Location::RSP).plus(-8));
                 callees.effect(function, residue.map(Nibble::get))
@@ -93,9 +101,9 @@ impl Machine {
             Callee::Next => return true,
         };
         match effect {
-            Effect::Standard { abi, returns } => {
+            Effect::Standard(abi) => {
                 self.run_standard(abi, is_tail);
-                returns
+                true
             }
             Effect::Summarized { summary, home_space } => {
                 self.give_home_space(home_space, is_tail);

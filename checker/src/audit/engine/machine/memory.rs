@@ -34,6 +34,10 @@ impl Machine {
         match instruction.op_kind(operand) {
             OpKind::Register => self.register(instruction.op_register(operand)),
             OpKind::Memory => self.load(self.access(instruction)),
+            // A JIT names functions and tables by such numbers.
+            OpKind::Immediate64 if i32::try_from(instruction.immediate64() as i64).is_err() => {
+                self.relative(instruction.immediate64()).map_or(Value::Data, Value::Address)
+            }
             OpKind::Immediate32 => Value::Constant(instruction.immediate32() as i32),
             _ => instruction.try_immediate(operand).map_or(Value::Data, |number| Value::constant(number as i64)),
         }

@@ -1,0 +1,72 @@
+//! Telling formats apart, and opening archives.
+
+use object::read::archive::ArchiveFile;
+use object::{FileKind, ReadCache};
+
+use super::Source;
+use crate::audit::Error;
+
+/// One object of the input.
+pub struct Member<'a> {
+    /// Its name in the archive, if the input is one.
+    pub name: Option<String>,
+    /// Its bytes, or why they are not for the auditor.
+    pub source: Result<Source<'a>, Error>,
+}
+
+pub fn members(source: Source<'_>) -> Result<Vec<Member<'_>>, Error> {
+    if !is_archive(source)? {
+        return Ok(vec![Member { name: None, source: Ok(source) }]);
+    }
+    let cache = ReadCache::new(source.cursor());
+    let archive = ArchiveFile::parse(&cache)?;
+    if archive.is_thin() {
+        return Err(Error::Unsupported("a thin archive, which only names its members".to_owned()));
+    }
+    for symbol in archive.symbols()?.into_iter().flatten() {
+        if symbol?.offset().0 >= source.size() {
+            return Err(Error::Damaged("the archive's index names a member past the end of the file".to_owned()));
+        }
+    }
+    let open = |member: object::Result<object::read::archive::ArchiveMember<'_>>| {
+        let member = member?;
+        let (name, (offset, size)) = (String::from_utf8_lossy(member.name()).into_owned(), member.file_range());
+        let cut = || Error::Damaged(format!("the member {name} ends past the end of the archive"));
+        let source = source.slice(offset, size).ok_or_else(cut)?;
+        let source = is_archive(source).and_then(|nested| match nested {
+            true => Err(Error::Unsupported("an archive within an archive".to_owned())),
+            false => Ok(source),
+        });
+        Ok(Member { name: Some(name), source })
+    };
+    archive.members().map(open).collect()
+}
+
+/// Tells an archive from an object, and refuses anything else by name.
+fn is_archive(source: Source<'_>) -> Result<bool, Error> {
+    let mut magic = [0; 8];
+    let magic = &mut magic[..source.size().min(8) as usize];
+    source.read_at(0, magic)?;
+    let name = match (FileKind::parse(&ReadCache::new(source.cursor())), &*magic) {
+        (Ok(FileKind::Archive), _) | (_, b"!<arch>\n") => return Ok(true),
+        (Ok(FileKind::Elf64 | FileKind::Coff | FileKind::CoffBig | FileKind::Pe64), _) => return Ok(false),
+        (Ok(FileKind::Elf32), _) => "a 32-bit ELF file",
+        (Ok(FileKind::Pe32), _) => "a 32-bit PE file",
+        (Ok(FileKind::CoffImport), _) => "an entry of an import library, which holds no code",
+        (_, [0x7f, b'E', b'L', b'F', ..] | [b'M', b'Z', ..] | [0x64, 0x86, ..]) => {
+            return Err(Error::Damaged("the file's header is cut short or malformed".to_owned()));
+        }
+        (_, []) => "an empty file",
+        (_, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..]) => "LLVM bitcode",
+        (_, [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, ..] | [0xca, 0xfe, 0xba, ..]) => "a Mach-O file",
+        (_, [0, b'a', b's', b'm', ..]) => "WebAssembly",
+        (_, [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..]) => {
+            "a compressed file"
+        }
+        (_, text) if text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
+            "text, such as source code or a linker script"
+        }
+        _ => "a file of an unknown format",
+    };
+    Err(Error::Unsupported(name.to_owned()))
+}

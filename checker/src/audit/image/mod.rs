@@ -1,0 +1,191 @@
+//! A file as the loader would see it: sections at addresses, relocations applied, and what its tables say of the code.
+//!
+//! Only tables are held in memory. Code and data stay in the file, and a [`Reader`] fetches and relocates them a window
+//! at a time. The sections of an unlinked object are given addresses of their own, with gaps between them.
+
+mod container;
+mod linked;
+mod reader;
+mod relocatable;
+mod source;
+mod unwind;
+
+use std::ops::Range;
+
+use object::{Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolKind};
+use rustc_hash::FxHashMap;
+
+pub(super) use self::container::{Member, members};
+pub(super) use self::reader::Reader;
+pub(super) use self::source::Source;
+pub(super) use self::unwind::{Frame, Unwind};
+use super::{Abi, Error};
+
+pub(super) struct Section {
+    pub addresses: Range<u64>,
+    pub file_offset: u64,
+    pub is_code: bool,
+    /// Whether it holds only the linker's stubs for imports.
+    pub is_stubs: bool,
+    /// Whether the running program can change it.
+    pub is_mutable: bool,
+}
+
+/// A name for a place in code.
+pub(super) struct Symbol {
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    pub is_global: bool,
+    /// Whether the file calls it a function. Assemblers often do not say.
+    pub is_typed: bool,
+}
+
+/// What the linker or the loader will put at an address, or in the pointer there.
+pub(super) struct Binding {
+    pub name: String,
+    /// Where this file defines it, if it does.
+    pub definition: Option<u64>,
+}
+
+impl Binding {
+    /// The name given to a descriptor for thread-local storage, which holds a function with a convention of its own.
+    pub const TLS_DESCRIPTOR: &str = "<TLS descriptor>";
+}
+
+/// Bytes that a relocation replaces.
+struct Patch {
+    address: u64,
+    value: u64,
+    size: u8,
+}
+
+pub(super) struct Image<'a> {
+    source: Source<'a>,
+    pub abi: Abi,
+    /// An address within 2 GiB of all the others.
+    pub origin: u64,
+    pub kind: Kind,
+    /// In order of address.
+    pub sections: Vec<Section>,
+    patches: Vec<Patch>,
+    pub symbols: Vec<Symbol>,
+    pub bindings: FxHashMap<u64, Binding>,
+    /// Addresses of code that are stored in data.
+    pub pointers: Vec<u64>,
+    /// In order of address.
+    pub frames: Vec<Frame>,
+    eh_frame: (u64, Vec<u8>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Object,
+    /// Linked to run at any address.
+    Movable,
+    /// Linked to run at one address, so that any number may be a pointer.
+    Fixed,
+    /// Code in memory, around which there is other code.
+    Buffer,
+}
+
+impl<'a> Image<'a> {
+    fn new(source: Source<'a>, abi: Abi, kind: Kind, origin: u64) -> Self {
+        let (sections, patches, symbols, bindings, pointers, frames, eh_frame) = Default::default();
+        Self { source, abi, origin, kind, sections, patches, symbols, bindings, pointers, frames, eh_frame }
+    }
+
+    /// A function at the start of `code`, which lies at `address`.
+    pub fn of_buffer(name: &str, code: &'a [u8], address: u64, abi: Abi) -> Self {
+        let mut image = Self::new(Source::of_bytes(code), abi, Kind::Buffer, address);
+        let addresses = address..address.saturating_add(code.len() as u64);
+        image.sections.push(Section { addresses, file_offset: 0, is_code: true, is_stubs: false, is_mutable: false });
+        image.symbols.push(Symbol { name: name.to_owned(), address, size: 0, is_global: true, is_typed: true });
+        image
+    }
+
+    /// Reads an ELF, COFF or PE file.
+    pub fn load(source: Source<'a>) -> Result<Self, Error> {
+        let cache = object::ReadCache::new(source.cursor());
+        let file = object::File::parse(&cache)?;
+        if file.architecture() != object::Architecture::X86_64 {
+            return Err(Error::Unsupported(format!("code for the architecture {:?}", file.architecture())));
+        }
+        let abi = if file.format() == object::BinaryFormat::Elf { Abi::SystemV } else { Abi::Win64 };
+        for section in file.sections() {
+            if section.file_range().is_some_and(|(offset, size)| source.slice(offset, size).is_none()) {
+                return Err(Error::Damaged(format!("the section {} ends past the end of the file", section.name()?)));
+            }
+        }
+        let mut image = match file.kind() {
+            object::ObjectKind::Relocatable => relocatable::load(source, &file, abi)?,
+            object::ObjectKind::Executable | object::ObjectKind::Dynamic => linked::load(source, &file, abi)?,
+            _ => return Err(Error::Unsupported("a core dump, or an ELF file of an unknown type".to_owned())),
+        };
+        image.frames.retain(|frame| !frame.addresses.is_empty());
+        image.frames.sort_by_key(|frame| frame.addresses.start);
+        Ok(image)
+    }
+
+    pub fn section(&self, address: u64) -> Option<&Section> {
+        let after = self.sections.partition_point(|section| section.addresses.start <= address);
+        self.sections[..after].last().filter(|section| section.addresses.contains(&address))
+    }
+
+    pub fn is_code(&self, address: u64) -> bool {
+        self.section(address).is_some_and(|section| section.is_code)
+    }
+
+    /// The address as a disassembler shows it: in an unlinked object, the offset in its section.
+    pub fn shown_address(&self, address: u64) -> u64 {
+        let section = self.section(address).filter(|_| self.kind == Kind::Object);
+        address - section.map_or(0, |section| section.addresses.start)
+    }
+
+    fn add_section<'data>(&mut self, section: &impl ObjectSection<'data>, address: u64) -> Result<(), Error> {
+        let Some((file_offset, size)) = section.file_range().filter(|range| range.1 > 0) else { return Ok(()) };
+        let name = section.name_bytes()?;
+        let end = address.checked_add(size).filter(|&end| end < u64::MAX - u64::from(u32::MAX));
+        let end = end.ok_or_else(|| Error::Damaged("a section ends past the last address".to_owned()))?;
+        self.sections.push(Section {
+            addresses: address..end,
+            file_offset,
+            is_code: section.kind() == object::SectionKind::Text,
+            is_stubs: name.starts_with(b".plt") || name == b".iplt",
+            is_mutable: section.kind() == object::SectionKind::Data && !name.starts_with(b".data.rel.ro"),
+        });
+        Ok(())
+    }
+
+    /// Adds `symbol` if it names code. `shift` is what loading adds to the addresses in a section.
+    fn add_symbol<'data>(
+        &mut self,
+        symbol: &impl ObjectSymbol<'data>,
+        shift: impl Fn(SectionIndex) -> Option<u64>,
+    ) -> Result<(), Error> {
+        let Some(shift) = symbol.section_index().and_then(shift) else { return Ok(()) };
+        let address = symbol.address().wrapping_add(shift);
+        let is_typed = symbol.kind() == SymbolKind::Text;
+        // COFF calls every symbol without a type data.
+        let is_untyped = matches!(symbol.kind(), SymbolKind::Unknown | SymbolKind::Label)
+            || (symbol.kind() == SymbolKind::Data && self.abi == Abi::Win64);
+        if !is_typed && !is_untyped {
+            return Ok(());
+        }
+        let name = || symbol.name_bytes().map(|name| String::from_utf8_lossy(name).into_owned());
+        let room = self.section(address).map(|section| section.addresses.end - address);
+        if is_typed && symbol.size() > room.unwrap_or(0) {
+            return Err(Error::Damaged(format!("the function {} does not lie within its section", name()?)));
+        }
+        if self.is_code(address) {
+            self.symbols.push(Symbol {
+                name: name()?,
+                address,
+                size: symbol.size(),
+                is_global: symbol.is_global(),
+                is_typed,
+            });
+        }
+        Ok(())
+    }
+}

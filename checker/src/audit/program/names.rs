@@ -1,0 +1,118 @@
+//! A function's names, and what some well-known names mean.
+
+use std::borrow::Cow;
+
+use crate::audit::abi::Location;
+use crate::audit::image::Binding;
+
+/// All the symbols at one address, the best first.
+#[derive(Default)]
+pub struct Names(Vec<(bool, Box<str>)>);
+
+impl Names {
+    pub fn add(&mut self, name: &str, is_global: bool) {
+        if name.is_empty() || self.iter().any(|known| known == name) {
+            return;
+        }
+        let rank = |is_global: bool, name: &str| (!is_global, name.len() - name.trim_start_matches('_').len());
+        let place = self.0.partition_point(|known| rank(known.0, &known.1) <= rank(is_global, name));
+        self.0.insert(place, (is_global, name.into()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|name| &*name.1)
+    }
+}
+
+/// Rust's and the Itanium C++ names made readable; any other as it is.
+pub fn demangled(name: &str) -> Cow<'_, str> {
+    /// Substitutions can make a short name expand without end.
+    const LONGEST: usize = 8192;
+    struct Bounded(String);
+    impl std::fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0 += text;
+            if self.0.len() > LONGEST { Err(std::fmt::Error) } else { Ok(()) }
+        }
+    }
+    if !name.starts_with("_Z") && !name.starts_with("_R") {
+        return name.into();
+    }
+    let mut text = Bounded(String::new());
+    let is_written = match rustc_demangle::try_demangle(name) {
+        Ok(rust) => std::fmt::write(&mut text, format_args!("{rust:#}")).is_ok(),
+        Err(_) => cpp_demangle::Symbol::new(name)
+            .is_ok_and(|symbol| symbol.structured_demangle(&mut text, &Default::default()).is_ok()),
+    };
+    if is_written { text.0.into() } else { name.into() }
+}
+
+/// Whether the C, C++ or Windows runtime's function of this name never returns.
+pub fn never_returns(name: &str) -> bool {
+    const NAMES: [&str; 44] = [
+        "abort",
+        "exit",
+        "_exit",
+        "_Exit",
+        "quick_exit",
+        "thrd_exit",
+        "pthread_exit",
+        "err",
+        "errx",
+        "verr",
+        "verrx",
+        "longjmp",
+        "_longjmp",
+        "siglongjmp",
+        "__longjmp_chk",
+        "__assert_fail",
+        "__assert_perror_fail",
+        "__assert_rtn",
+        "__stack_chk_fail",
+        "__stack_chk_fail_local",
+        "__chk_fail",
+        "__fortify_fail",
+        "__libc_start_main",
+        "__pthread_unwind_next",
+        "_Unwind_Resume",
+        "__cxa_throw",
+        "__cxa_rethrow",
+        "__cxa_bad_cast",
+        "__cxa_bad_typeid",
+        "__cxa_pure_virtual",
+        "__cxa_deleted_virtual",
+        "__cxa_call_unexpected",
+        "__cxa_call_terminate",
+        "__cxa_throw_bad_array_new_length",
+        "__clang_call_terminate",
+        "_ZSt9terminatev",
+        "_ZSt21__glibcxx_assert_failPKciS0_S0_",
+        "ExitProcess",
+        "ExitThread",
+        "FreeLibraryAndExitThread",
+        "_CxxThrowException",
+        "__std_terminate",
+        "_invalid_parameter_noinfo_noreturn",
+        "_invoke_watson",
+    ];
+    let name = name.strip_prefix("__imp_").unwrap_or(name);
+    let is_thrower = name
+        .strip_prefix("_ZSt")
+        .is_some_and(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with("__throw_"));
+    is_thrower || NAMES.contains(&name)
+}
+
+/// For a routine that compilers call outside the convention, the general registers that it changes.
+pub fn hook(name: &str) -> Option<u16> {
+    const R10_R11: u16 = 0b11 << 10;
+    match name {
+        "__chkstk" | "__chkstk_ms" | "___chkstk_ms" | "__rust_probestack" => Some(R10_R11),
+        "mcount" | "_mcount" | "__fentry__" => Some(R10_R11),
+        Binding::TLS_DESCRIPTOR => Some(1 << Location::RAX.0),
+        _ => None,
+    }
+}
