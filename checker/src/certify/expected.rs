@@ -1,7 +1,8 @@
 //! What links 1 to 3 hand to link 4.
 
-use regcert_model::x64::{Constant, Listing, MachineFunction};
+use regcert_model::x64::{Abi, Anchor, Constant, Listing, MachineFunction, Op};
 
+use super::abi;
 use super::fault::{Checked, reject};
 use super::shape::Shape;
 
@@ -9,7 +10,10 @@ use super::shape::Shape;
 #[derive(Clone, Debug)]
 pub struct ExpectedCode {
     pub(super) name: String,
+    pub(super) abi: Abi,
     pub(super) code: Vec<Shape>,
+    /// By position in `code`, in ascending order.
+    pub(super) transfers: Vec<(usize, Transfer)>,
     /// Where in `code` each block ends.
     pub(super) block_ends: Vec<u32>,
     pub(super) symbols: Names,
@@ -20,13 +24,35 @@ pub struct ExpectedCode {
     pub(super) labels: Vec<(String, u32)>,
 }
 
+/// What the bytes of a call or a jump do not tell.
+#[derive(Clone, Debug)]
+pub(super) enum Transfer {
+    /// A call to a function of the other convention.
+    ForeignCall,
+    TailCall,
+    /// A jump to one of these blocks.
+    Computed(Vec<u32>),
+}
+
 impl ExpectedCode {
     pub(super) fn new(function: &MachineFunction, listing: &mut Listing) -> Checked<Self> {
         let mut code = Vec::with_capacity(listing.blocks.iter().map(|block| block.code.len()).sum());
         let mut block_ends = Vec::with_capacity(listing.blocks.len());
+        let (abi, mut transfers) = (function.signatures[0].abi, Vec::new());
         for block in &listing.blocks {
             for instr in &listing.code[block.code.range()] {
                 let Some(shape) = Shape::of(instr) else { reject!("bytes", "x86-64 has no instruction `{instr}`") };
+                let transfer = match instr.op {
+                    Op::Call if listing.boundaries[instr.boundary as usize].writes != abi::volatile(abi) => {
+                        Some(Transfer::ForeignCall)
+                    }
+                    Op::TailCall => Some(Transfer::TailCall),
+                    Op::Jmp if !matches!(instr.address.anchor, Anchor::Label(_)) => {
+                        Some(Transfer::Computed(listing.successors[block.successors.range()].to_vec()))
+                    }
+                    _ => None,
+                };
+                transfers.extend(transfer.map(|transfer| (code.len(), transfer)));
                 code.push(shape);
             }
             block_ends.push(code.len() as u32);
@@ -34,7 +60,9 @@ impl ExpectedCode {
         let labels = function.labels.iter().zip(&listing.labels).map(|((_, name), &block)| (name.clone(), block));
         Ok(Self {
             name: function.problem.name.clone(),
+            abi,
             code,
+            transfers,
             block_ends,
             symbols: Names::new(&function.symbols),
             constants: function.constants.clone(),

@@ -1,5 +1,6 @@
 //! `regcert check`: judges allocations and certificates.
 
+mod certificate;
 pub mod source;
 
 use std::collections::{HashMap, HashSet};
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 use regcert_checker::replay::{Replay, Rule};
 use regcert_checker::{Finding, Report, Verdict};
 use regcert_model::text::Function;
+use regcert_model::x64::certificate::is_certificate;
 use regcert_model::{Inst, Site, Solution};
 
 use self::source::Source;
@@ -107,6 +109,11 @@ fn expand(input: &Path) -> Result<Vec<PathBuf>> {
 
 fn check_file(path: &Path, args: &Args, posed: Option<&Posed>) -> Result<Vec<Judged>> {
     let source = Source::open(path)?;
+    if is_certificate(source.text.as_bytes()) {
+        ensure!(posed.is_none(), "{} is a certificate, so --problem does not apply", source.name);
+        let reports = certificate::check(&source.name, &source.text, args.object.as_deref(), args.source.as_deref())?;
+        return Ok(reports.into_iter().map(|report| (report, None)).collect());
+    }
     let for_certificates = args.object.is_some() || args.source.is_some();
     ensure!(!for_certificates, "{} is no certificate, so --object and --source do not apply", source.name);
     let judge = |replay: &mut Replay, function| judge(replay, &source, function, posed);

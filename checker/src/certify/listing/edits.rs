@@ -56,6 +56,16 @@ impl Origins {
     }
 }
 
+/// An edit as the `.ra` format writes it.
+pub(super) fn text(edit: &Edit) -> String {
+    match *edit {
+        Edit::Move { to, from, .. } => format!("move {} <- {}", name(to), name(from)),
+        Edit::Swap(first, second) => format!("swap {}, {}", name(Loc::Reg(first)), name(Loc::Reg(second))),
+        Edit::Remat { to, value } => format!("remat {} <- v{}", name(to), value.0),
+        _ => format!("{edit:?}"),
+    }
+}
+
 /// The class of a register, or `None` for a slot.
 fn class(location: Loc) -> Option<Class> {
     if let Loc::Reg(register) = location { Some(register.class()) } else { None }

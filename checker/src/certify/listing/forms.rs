@@ -3,7 +3,7 @@
 //! Effects depend only on the *form*: the opcode and the kinds and sizes of its arguments. For each form met, a sample
 //! with telltale registers is encoded, decoded and analysed once. Any other register in the answer is implicit.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use iced_x86::{
     Code, CpuidFeature, Decoder, Encoder, EncodingKind, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register,
@@ -66,7 +66,7 @@ pub(super) struct Implicit {
 }
 
 /// The effects of one form.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Form {
     pub args: [Touch; 3],
     pub implicit: Vec<Implicit>,
@@ -81,6 +81,9 @@ pub(super) struct Form {
     pub flags_spoiled: u8,
 }
 
+/// The forms that any thread has analysed, so that a process which compiles many small modules pays for each once.
+static ANALYSED: LazyLock<Mutex<Forms>> = LazyLock::new(Mutex::default);
+
 /// The forms met so far.
 #[derive(Default)]
 pub(super) struct Forms(FxHashMap<u64, Option<Form>>);
@@ -88,8 +91,14 @@ pub(super) struct Forms(FxHashMap<u64, Option<Form>>);
 impl Forms {
     /// The effects of `instr`, or `None` if x86-64 with SSE2 has no instruction of its form.
     pub fn get(&mut self, instr: &Instr<Reg>) -> Option<&Form> {
-        self.0.entry(key(instr)).or_insert_with(|| analyse(instr)).as_ref()
+        self.0.entry(key(instr)).or_insert_with(|| shared(instr)).as_ref()
     }
+}
+
+#[cold]
+fn shared(instr: &Instr<Reg>) -> Option<Form> {
+    let mut analysed = ANALYSED.lock().unwrap_or_else(PoisonError::into_inner);
+    analysed.0.entry(key(instr)).or_insert_with(|| analyse(instr)).clone()
 }
 
 fn is_shift(op: Op) -> bool {
@@ -134,7 +143,6 @@ fn sample(instr: &Instr<Reg>, count_in_cl: Option<usize>) -> Option<Shape> {
     Shape::of(&sample)
 }
 
-#[cold]
 fn analyse(instr: &Instr<Reg>) -> Option<Form> {
     let last = instr.args.iter().rposition(|&arg| arg != Arg::None);
     let count_in_cl = last.filter(|&last| is_shift(instr.op) && matches!(instr.args[last], Arg::Reg(..)));
@@ -202,7 +210,8 @@ fn realize(shape: &Shape) -> Option<Instruction> {
 }
 
 fn draft(shape: &Shape, code: Code, immediate: OpKind) -> Option<Instruction> {
-    let mut draft = Instruction::with(code);
+    let mut draft = Instruction::default();
+    draft.set_code(code);
     if draft.op_count() as usize != shape.arity() {
         return None;
     }

@@ -135,7 +135,8 @@ impl<'a> Builder<'a> {
             Node::Block(block) => self.block(block)?,
             Node::Edge(edge) => {
                 for (_, edit) in edits_from(&self.solution.edge_edits, edge).iter().take_while(|(at, _)| *at == edge) {
-                    self.edit(edit).map_err(|finding| noted(finding, format!("in {edit:?} on edge {}", edge.0)))?;
+                    self.edit(edit)
+                        .map_err(|finding| noted(finding, format!("in `{}` on edge {}", edits::text(edit), edge.0)))?;
                 }
                 let target = self.problem.edges[edge.index()].target;
                 ensure!(target != Block(0), "layout", "edge {} leads back to the entry", edge.0);
@@ -153,7 +154,7 @@ impl<'a> Builder<'a> {
             while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
                 // Link 1 takes the arguments to arrive after such an edit, but they would be in place before it.
                 ensure!(self.function.code[inst.index()].op != Op::Args, "signature", "an edit precedes `args`");
-                let note = || format!("in {edit:?} before instruction {}", inst.0);
+                let note = || format!("in `{}` before instruction {}", edits::text(edit), inst.0);
                 self.edit(edit).map_err(|finding| noted(finding, note()))?;
             }
             if inst.0 + 1 == insts.end {

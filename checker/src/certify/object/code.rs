@@ -5,13 +5,14 @@
 
 use iced_x86::{Decoder, Formatter, Instruction, IntelFormatter, Mnemonic};
 use object::elf::{self, RelocationType};
-use regcert_model::x64::Anchor;
+use regcert_model::x64::{Abi, Anchor};
 
 use super::Extent;
 use super::data::{self, Position};
 use super::elf::{File, Relocation, text};
 use crate::Finding;
-use crate::certify::ExpectedCode;
+use crate::audit::{self, Auditor, Fact};
+use crate::certify::expected::{ExpectedCode, Transfer};
 use crate::certify::fault::{Checked, ensure, reject};
 use crate::certify::shape::{DECODER_OPTIONS, Field, Shape};
 
@@ -32,6 +33,11 @@ pub(super) struct Comparer {
     jumps: Vec<Jump>,
     /// Where the code takes each table to be.
     tables: Vec<Option<Position>>,
+    /// The instructions decoded, padding included.
+    decoded: Vec<Instruction>,
+    /// For each of the expected transfers, its position in `decoded`.
+    transfers: Vec<u32>,
+    auditor: Auditor,
 }
 
 /// A function's bytes and relocations, and how far they have been read.
@@ -60,7 +66,8 @@ impl Comparer {
         if let Some(relocation) = reader.relocations.first() {
             reject!("bytes", "no instruction needs the relocation at {:#x}", relocation.offset);
         }
-        self.destinations(file, expected, extent)
+        self.destinations(file, expected, extent)?;
+        self.audit(expected)
     }
 
     fn instructions(&mut self, reader: &mut Reader<'_>) -> Checked {
@@ -68,17 +75,21 @@ impl Comparer {
         self.starts.clear();
         self.early_starts.clear();
         self.jumps.clear();
+        self.decoded.clear();
+        self.transfers.clear();
         self.tables.clear();
         self.tables.resize(expected.tables.len(), None);
         let mut first = 0;
+        let mut transfers = expected.transfers.iter().map(|&(position, _)| position).peekable();
         for &end in &expected.block_ends {
-            let shapes = &expected.code[first..end as usize];
-            first = end as usize;
             self.early_starts.push(reader.decoder.ip());
-            for (position, shape) in shapes.iter().enumerate() {
+            for (position, shape) in (first..).zip(&expected.code[first..end as usize]) {
                 reader.decoder.decode_out(&mut reader.found);
-                if position == 0 {
-                    reader.skip_padding();
+                if position == first {
+                    while reader.found.mnemonic() == Mnemonic::Nop {
+                        self.decoded.push(reader.found);
+                        reader.decoder.decode_out(&mut reader.found);
+                    }
                     self.starts.resize(self.early_starts.len(), reader.found.ip());
                     self.early_starts[self.starts.len() - 1] = reader.found.ip();
                 }
@@ -86,7 +97,12 @@ impl Comparer {
                 if !matches!(shape.anchor, Anchor::None | Anchor::Thread) {
                     self.reference(reader, shape)?;
                 }
+                if transfers.next_if_eq(&position).is_some() {
+                    self.transfers.push(self.decoded.len() as u32);
+                }
+                self.decoded.push(reader.found);
             }
+            first = end as usize;
         }
         ensure!(self.starts.len() == self.early_starts.len(), "bytes", "control would run off the end");
         Ok(())
@@ -165,15 +181,32 @@ impl Comparer {
         }
         Ok(())
     }
+
+    /// Has the auditor confirm, from the decoded instructions alone, what link 2 worked out about the frame.
+    fn audit(&mut self, expected: &ExpectedCode) -> Checked {
+        let (own, other) = match expected.abi {
+            Abi::Win64 => (audit::Abi::Win64, audit::Abi::SystemV),
+            _ => (audit::Abi::SystemV, audit::Abi::Win64),
+        };
+        let addresses = |(_, transfer): &(usize, Transfer)| match transfer {
+            Transfer::Computed(blocks) => blocks.iter().map(|&block| self.starts[block as usize]).collect(),
+            _ => Vec::new(),
+        };
+        let targets: Vec<Vec<u64>> = expected.transfers.iter().map(addresses).collect();
+        let facts = expected.transfers.iter().zip(&targets).map(|((_, transfer), targets)| match transfer {
+            Transfer::ForeignCall => Fact::Call { abi: other, returns: true },
+            Transfer::TailCall => Fact::TailCall(own),
+            Transfer::Computed(_) => Fact::Targets(targets),
+        });
+        let facts: Vec<_> = self.transfers.iter().copied().zip(facts).collect();
+        self.auditor.audit(&self.decoded, own, &facts, true).map_err(|findings| {
+            let unexplained = || Finding::new("control-flow", "the auditor cannot follow the code");
+            Box::new(findings.into_iter().next().unwrap_or_else(unexplained))
+        })
+    }
 }
 
 impl Reader<'_> {
-    fn skip_padding(&mut self) {
-        while self.found.mnemonic() == Mnemonic::Nop {
-            self.decoder.decode_out(&mut self.found);
-        }
-    }
-
     /// The bytes of the instruction just decoded.
     fn encoding(&self) -> &[u8] {
         &self.bytes[(self.found.ip() - self.extent.start) as usize..][..self.found.len()]

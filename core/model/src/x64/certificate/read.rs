@@ -21,7 +21,9 @@ pub struct ParseError {
 
 /// Whether a file that starts with `bytes` is meant as a certificate.
 pub fn is_certificate(bytes: &[u8]) -> bool {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start().starts_with(MAGIC.as_bytes())
+    let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n');
+    let first = lines.map(<[u8]>::trim_ascii_start).find(|line| line.first().is_some_and(|&byte| byte != b'#'));
+    first.is_some_and(|line| line.starts_with(MAGIC.as_bytes()))
 }
 
 impl Certificate {
