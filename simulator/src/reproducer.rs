@@ -49,7 +49,9 @@ impl Case {
             // Indented, so that no line of a note can pass for a field or for code.
             let _ = writeln!(text, "; {label}: {}", note.trim_end().replace(['\r', '\0'], " ").replace('\n', "\n;   "));
         }
-        text + "\n" + &self.program.text
+        // A case that was read from a reproducer still has the old heading.
+        let old_heading = self.program.text.strip_prefix(OPENING).and_then(|rest| rest.split_once("\n\n"));
+        text + "\n" + old_heading.map_or(self.program.text.trim_start_matches('\u{feff}'), |(_, program)| program)
     }
 
     /// Reads any `.ll` file. Without a reproducer's heading, it has no inputs and the default settings.

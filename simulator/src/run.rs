@@ -19,7 +19,6 @@ pub struct Input {
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ending {
     /// The entry returned.
     Returned {

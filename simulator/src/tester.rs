@@ -100,6 +100,11 @@ impl Tester {
         Ok(Verdict::Passed)
     }
 
+    /// Why the interpreter cannot run the inputs of `case`, whose text is `module`, if it cannot.
+    pub fn obstacle(&self, case: &Case, module: &Module) -> Option<String> {
+        case.program.inputs.iter().find_map(|input| self.expect(module, input, case.settings.abi, Layout::Rising).err())
+    }
+
     pub(crate) fn interpreter<'m>(&self, module: &'m Module, abi: Abi, layout: Layout) -> Interpreter<'m> {
         Interpreter::new(module, Options { abi, layout, step_limit: self.step_limit, trace_calls: true })
     }

@@ -175,7 +175,7 @@ impl Body<'_> {
         let grows = to.bits() > from.bits();
         let op = match (from.scalar().is_float(), to.scalar().is_float()) {
             _ if from == to => return pool!(self, to, "freeze {from} {value}"),
-            // LLVM 19 gets these wrong past 128 bits, unless the float is a `double`.
+            // LLVM 19 gets these wrong past 128 bits, unless the float is a `double` and nothing saturates.
             (true, false) | (false, true)
                 if from.bits().max(to.bits()) > 128 && !to.is_vector() && ![from, to].contains(&Type::Double) =>
             {

@@ -80,12 +80,16 @@ pub(super) struct Signature {
     pub recursive: bool,
 }
 
+fn is_sysv(unit: &Unit, convention: &str) -> bool {
+    convention == "x86_64_sysvcc " || unit.abi == Abi::SysV && convention != "win64cc "
+}
+
 impl Signature {
     /// A signature with values only. One on the `border` keeps to what the ABI documents define.
     fn plain(unit: &Unit, name: String, border: bool, random: &mut Random) -> Self {
         let conventions = ["", "win64cc ", "win64cc ", "x86_64_sysvcc ", if border { "" } else { "fastcc " }];
         let convention = if unit.has(Feature::Conventions) { random.pick(&conventions) } else { "" };
-        let sysv = convention == "x86_64_sysvcc " || unit.abi == Abi::SysV && convention != "win64cc ";
+        let sysv = is_sysv(unit, convention);
         let count = if random.one_in(5) { 5 + random.below(14) } else { random.below(5) };
         let mut slot = |position: usize| {
             let ty = random.pick(&unit.palette);
@@ -190,7 +194,12 @@ impl Body<'_> {
                     self.intrinsic("va_copy", &[Type::Ptr], "void", &[(Type::Ptr, &copy), (Type::Ptr, &cursor)]);
                     cursor = copy;
                 }
-                pool!(self, ty, "va_arg ptr {cursor}, {ty}");
+                if ty == Type::I32 && !is_sysv(self.unit, signature.convention) {
+                    // LLVM would step over 4 bytes of the slot's 8.
+                    pool!(self, ty, "trunc i64 {} to i32", define!(self, "va_arg ptr {cursor}, i64"));
+                } else {
+                    pool!(self, ty, "va_arg ptr {cursor}, {ty}");
+                }
             }
         }
         let linkage = if self.index == 0 { "" } else { self.random.pick(&["", "dso_local ", "internal "]) };

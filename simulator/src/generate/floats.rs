@@ -47,7 +47,7 @@ impl Body<'_> {
     pub fn float_to_integer(&mut self, value: &str, from: Type, to: Type) -> String {
         let (signed, width) = (self.random.one_in(2), to.scalar().bits());
         let op = if signed { "fptosi" } else { "fptoui" };
-        if self.unit.has(Feature::Math) && self.random.one_in(2) {
+        if self.unit.has(Feature::Math) && width <= 128 && self.random.one_in(2) {
             let result = self.intrinsic(&format!("{op}.sat"), &[to, from], to, &[(from, value)]);
             self.offer(result.clone(), to);
             return result;

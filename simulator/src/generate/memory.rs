@@ -164,7 +164,8 @@ impl Body<'_> {
 
     pub fn pointer_arithmetic(&mut self) {
         let pointer = self.variable(Type::Ptr);
-        match self.random.below(5) {
+        match self.random.below(6) {
+            4 if self.unit.has(Feature::Intrinsics) => self.relative_pointer(),
             0 => {
                 let (predicate, other) = (self.random.pick(&["eq", "ne"]), self.operand(Type::Ptr));
                 pool!(
@@ -200,6 +201,24 @@ impl Body<'_> {
                 self.offer(inner, Type::Ptr);
             }
         }
+    }
+
+    /// A pointer from a table of offsets, as clang makes of a `switch` in position-independent code.
+    fn relative_pointer(&mut self) {
+        let entries = ["near", "far"].map(|name| {
+            self.unit.globals.insert(format!(
+                "@{name} = internal global [8 x i64] [{}], align 8",
+                list((0..8).map(|it| format!("i64 {}", it + name.len())))
+            ));
+            format!(
+                "i32 trunc (i64 sub (i64 ptrtoint (ptr @{name} to i64), i64 ptrtoint (ptr @offsets to i64)) to i32)"
+            )
+        });
+        self.unit.globals.insert(format!("@offsets = private constant [2 x i32] [{}], align 4", list(entries)));
+        let offset = define!(self, "and i64 {}, 4", self.variable(Type::I64));
+        let pointer =
+            self.intrinsic("load.relative", &[Type::I64], Type::Ptr, &[(Type::Ptr, "@offsets"), (Type::I64, &offset)]);
+        self.offer(pointer, Type::Ptr);
     }
 
     /// Gives the first `size` bytes at `pointer` values.

@@ -49,6 +49,15 @@ fn border_result(types: &[Type], passing: Passing) -> Result<Option<Datum>, Stri
     }
 }
 
+/// Refuses a call for which the convention is the front end's business, so that back ends need not agree on it.
+fn settled(call: Call) -> Result<Call, String> {
+    let wide = |datum: &Datum| datum.class.width() > 64 && datum.class != Class::Vector;
+    if call.abi == Abi::Win64 && call.arguments.iter().chain(&call.result).any(wide) {
+        return Err(format!("Win64 has no place for the scalars of more than 64 bits in a call to @{}", call.name));
+    }
+    Ok(call)
+}
+
 /// The call that `input` asks for, with the command line if the entry takes one as C's `main` does.
 pub(crate) fn entry_call(module: &Module, input: &Input, abi: Abi) -> Result<(Call, Option<Vec<String>>), String> {
     let name = &input.entry;
@@ -71,7 +80,7 @@ pub(crate) fn entry_call(module: &Module, input: &Input, abi: Abi) -> Result<(Ca
     }
     let (fixed, abi) = (signature.variadic.then_some(arguments.len()), abi_of(signature.convention, abi));
     let result = border_result(&signature.results, signature.result_passing)?;
-    Ok((Call { name: name.clone(), abi, arguments, fixed, result }, command_line))
+    Ok((settled(Call { name: name.clone(), abi, arguments, fixed, result })?, command_line))
 }
 
 fn import(datum: Datum, ty: Type) -> Value {
@@ -178,7 +187,7 @@ impl<'m> Interpreter<'m> {
         let signature = &callee.signature;
         if signature.results != results
             || signature.convention != call.convention
-            || signature.variadic != call.fixed_arguments.is_some()
+            || signature.variadic.then_some(signature.parameters.len() as u32) != call.fixed_arguments
             || signature.result_passing != call.result_passing && call.result_passing != Passing::Plain
         {
             return Err(Halt::undefined("a call's convention or result is not the callee's"));
@@ -241,7 +250,8 @@ impl<'m> Interpreter<'m> {
         });
         let (abi, fixed) =
             (abi_of(call.convention, self.options.abi), call.fixed_arguments.map(|fixed| fixed as usize));
-        self.calls.push(Call { name: name.to_owned(), abi, arguments, fixed, result });
+        self.calls
+            .push(settled(Call { name: name.to_owned(), abi, arguments, fixed, result }).map_err(Halt::Unsupported)?);
         Ok(result.map(|datum| import(datum, results[0])))
     }
 }

@@ -139,6 +139,15 @@ impl Function {
             }),
             "atoi" => (int, |_, guest| Ok(leading_number(&text(guest)?))),
             "atol" | "atoll" => (word, |_, guest| Ok(leading_number(&text(guest)?))),
+            "strtol" | "strtoll" | "strtoul" | "strtoull" => (word, |_, guest| {
+                let (start, end, radix) = (guest.word()?, guest.word()?, guest.argument(INT)? as u32);
+                let (number, length) = number_in(&guest.string(start, u64::MAX)?, radix);
+                if end == 0 {
+                    Ok(number)
+                } else {
+                    guest.put(end, &(start + length as u64).to_le_bytes()).map(|()| number)
+                }
+            }),
             "malloc" => (word, |library, guest| guest.word().map(|size| library.allocate(guest, size))),
             "calloc" => (word, Library::allocate_zeroed),
             "realloc" => (word, Library::reallocate),
@@ -161,11 +170,23 @@ fn text(guest: &mut dyn Guest) -> Result<Vec<u8>, String> {
 }
 
 fn leading_number(text: &[u8]) -> u64 {
-    let text = text.trim_ascii_start();
-    let digits = text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text);
-    let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
-    let size = digits.fold(0u64, |number, digit| number.wrapping_mul(10).wrapping_add((digit - b'0').into()));
-    if text.starts_with(b"-") { size.wrapping_neg() } else { size }
+    number_in(text, 10).0
+}
+
+/// The number that `text` starts with, and the bytes that it takes. A radix of 0 follows C's prefixes.
+fn number_in(text: &[u8], radix: u32) -> (u64, usize) {
+    let signed = text.trim_ascii_start();
+    let unsigned = signed.strip_prefix(b"-").or(signed.strip_prefix(b"+")).unwrap_or(signed);
+    let (digits, radix) = match (unsigned, radix) {
+        ([b'0', b'x' | b'X', rest @ ..], 0 | 16) if rest.first().is_some_and(u8::is_ascii_hexdigit) => (rest, 16),
+        ([b'0', ..], 0) => (unsigned, 8),
+        (_, 0) => (unsigned, 10),
+        _ => (unsigned, radix.clamp(2, 36)),
+    };
+    let values = digits.iter().map_while(|&byte| char::from(byte).to_digit(radix));
+    let size = values.clone().fold(0u64, |number, digit| number.wrapping_mul(radix.into()).wrapping_add(digit.into()));
+    let length = if values.clone().count() == 0 { 0 } else { text.len() - digits.len() + values.count() };
+    (if signed.starts_with(b"-") { size.wrapping_neg() } else { size }, length)
 }
 
 /// The library's state in one run.
