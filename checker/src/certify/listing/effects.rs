@@ -58,7 +58,11 @@ impl Builder<'_> {
         if let Arg::Mem(size) | Arg::Reg(Virtual::StackPointer, size) = site.code.args[0] {
             result_bytes = result_bytes.max(size.bytes());
         }
-        let real = self.resolve(site, if site.code.op == Op::Lea { result_bytes } else { 8 })?;
+        let address_bytes = match (site.code.op, site.code.args[0]) {
+            (Op::Lea, Arg::Reg(_, size)) => result_bytes.min(size.bytes()),
+            _ => 8,
+        };
+        let real = self.resolve(site, address_bytes)?;
         let clobbered = self.clobbered(site);
         let Some(form) = self.kept.forms.get(&real) else { reject!("effects", "x86-64 has no instruction `{real}`") };
         let mut examination = Examination {
