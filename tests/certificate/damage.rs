@@ -74,6 +74,14 @@ fn a_flipped_bit_in_assembled_code_is_rejected_or_means_the_same() {
 }
 
 #[test]
+fn a_flipped_bit_in_compiled_code_is_rejected_or_means_the_same() {
+    let mut options = regcert::Options::default();
+    options.certificate = true;
+    let compiled = regcert::compile(&corpus("sample.ll"), &options).unwrap();
+    assert!(flip_every_bit(&compiled.certificate.unwrap(), &compiled.object) > 4000);
+}
+
+#[test]
 fn no_flipped_bit_or_cut_anywhere_in_an_object_panics() {
     let (expected, object) = (expected_code(&corpus("written.cert")), assemble(&corpus("written.s")));
     (0..8 * object.len()).into_par_iter().for_each(|bit| {

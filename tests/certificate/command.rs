@@ -1,0 +1,50 @@
+//! `regcert check` on certificates.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::{corpus, corpus_path};
+use crate::written::assemble;
+
+/// The exit code, and all that was printed.
+fn regcert(folder: &Path, arguments: &str) -> (i32, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_regcert")).current_dir(folder).args(arguments.split(' ')).output();
+    let output = output.unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[test]
+fn a_certificate_holds_for_its_own_object_and_source_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+    write("in.ll", corpus("sample.ll").as_bytes());
+    write("other.ll", corpus("sample.ll").replace("17", "18").as_bytes());
+    write("empty.cert", b"regcert-certificate 1\n");
+    write("newer.cert", b"\nregcert-certificate 2\n");
+    write("cut.o", b"\x7fELF\x02\x01");
+    for (arguments, code, said) in [
+        ("compile in.ll -o in.o --certificate in.cert", 0, ""),
+        ("compile other.ll -o other.o", 0, ""),
+        ("check in.cert --object in.o --source in.ll", 0, "proved"),
+        ("check in.cert", 0, "there is no object to compare"),
+        ("check in.cert --object other.o", 1, "but found"),
+        ("check in.cert --object cut.o", 1, "not a usable ELF64 object"),
+        ("check in.cert --object in.o --source other.ll", 1, "names another source than other.ll"),
+        ("check in.cert --object in.ll", 2, "in.ll is not an ELF object"),
+        ("check empty.cert --object in.o", 2, "empty.cert has no function"),
+        ("check newer.cert --object in.o", 2, "newer.cert:2: this is a certificate of version 2"),
+    ] {
+        let (found, text) = regcert(folder.path(), arguments);
+        assert!(found == code && text.contains(said), "{arguments}: exit {found}\n{text}");
+    }
+}
+
+/// The first release wrote this certificate and this code. They must be proved for ever.
+#[test]
+fn version_1_is_still_proved() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("sample.o"), assemble(&corpus("sample-v1.s"))).unwrap();
+    std::fs::copy(corpus_path("sample-v1.cert"), folder.path().join("sample.cert")).unwrap();
+    let (code, text) = regcert(folder.path(), "check sample.cert --object sample.o --format json");
+    assert!(code == 0 && text.contains("proved") && !text.contains("unknown"), "{text}");
+}
