@@ -15,7 +15,7 @@ use super::value::{Destination, Table, Value};
 use crate::audit::abi::Location;
 
 /// The work allowed for each instruction, and for any function, before it is given up as too complex.
-const VISITS_PER_INSTRUCTION: usize = 200;
+const VISITS_PER_INSTRUCTION: usize = 100;
 const LEAST_BUDGET: usize = 100_000;
 /// How often `rsp` may be revised at one label before its bounds are given up.
 const PATIENCE: u8 = 6;
@@ -186,14 +186,16 @@ impl Labels {
         let Some(label) = graph.label(target) else { return };
         let (state, progress) = (&mut self.states[label], &mut self.progress[label]);
         let backward = from.is_some_and(|from| target <= from);
-        let changed = if !progress.reached || !graph.labels[label].is_meeting {
+        // Every cycle comes back to some meeting that has been visited, though not always by a backward edge.
+let widen = progress.visit != 0;
+let changed = if !progress.reached || !graph.labels[label].is_meeting {
             let changed = !progress.reached || *state != machine.state;
             state.clone_from(&machine.state);
             changed
         } else if progress.revisions == 0 && state.stack_pointer() == machine.state.stack_pointer() {
-            state.absorb(&machine.state, &machine.bases, backward)
+            state.absorb(&machine.state, &machine.bases, widen)
         } else {
-            meet_on_new_base(state, progress, machine, target, backward)
+            meet_on_new_base(state, progress, machine, target, widen)
         };
         progress.reached = true;
         if changed && !std::mem::replace(&mut progress.queued, true) {
@@ -207,8 +209,7 @@ fn meet_on_new_base(
     state: &mut State,
     progress: &mut Progress,
     machine: &mut Machine,
-    at: u32,
-    backward: bool,
+    at: u32, widen: bool,
 ) -> bool {
     let old = state.get(Location::RSP);
     let met = state.meet_stack_pointers(&machine.state, at, &mut machine.bases, progress.revisions >= PATIENCE);
@@ -223,5 +224,5 @@ fn meet_on_new_base(
         state.forget(Site::Meeting(at), &machine.bases);
         state.set(Location::RSP, new);
     }
-    state.absorb(&arriving, &machine.bases, backward) | (new != old)
+    state.absorb(&arriving, &machine.bases, widen) | (new != old)
 }
