@@ -19,12 +19,13 @@ const SF: u8 = Flag::Sign.bit();
 const OF: u8 = Flag::Overflow.bit();
 const ALL: u8 = CF | PF | AF | ZF | SF | OF;
 
+/// The flags in a set of [`Flag::bit`].
 pub fn flags(flags: u8) -> Live {
     Live::from(flags) << 80
 }
 
 /// The low `size` of `register`, or all of an SSE register.
-pub fn low(register: Reg, size: Size) -> Live {
+fn low(register: Reg, size: Size) -> Live {
     let number = register.number() % 16;
     let parts: u64 = match size {
         _ if register.class() != Class::Int => return Live::from(1u64 << number) << 64,
@@ -58,7 +59,9 @@ fn registers(mask: u32) -> Live {
 /// The effects of an instruction, or of a run of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Effects {
+    /// What it may read.
     pub reads: Live,
+    /// What it surely overwrites.
     pub overwrites: Live,
 }
 
@@ -71,10 +74,12 @@ enum First {
 }
 
 impl Effects {
+    /// What is live before it.
     pub fn live_before(self, live_after: Live) -> Live {
         self.reads | live_after & !self.overwrites
     }
 
+    /// The effects of `instr`.
     #[inline]
     pub fn of(instr: &Instr<Reg>, boundaries: &[Boundary]) -> Self {
         let mut effects = Self::explicit(instr);

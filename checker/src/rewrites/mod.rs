@@ -6,11 +6,9 @@
 //! same way and agreeing on what is live there. That is why liveness between blocks is computed once, on the old code,
 //! and no rewrite can make it stale.
 
-mod effects;
+pub mod effects;
 mod instance;
 mod liveness;
-#[cfg(test)]
-mod tests;
 
 use std::sync::LazyLock;
 
@@ -33,14 +31,14 @@ static RULES: LazyLock<FxHashMap<&str, &Rule>> =
 
 /// The buffers of link 3, kept between functions.
 #[derive(Default)]
-pub(crate) struct Rewrites {
+pub struct Rewrites {
     liveness: Liveness,
     cursor: Cursor,
 }
 
 impl Rewrites {
     /// Checks and performs `records`. After a finding `listing` is of no further use.
-    pub(crate) fn apply(&mut self, listing: &mut Listing, records: &[Rewrite]) -> Result<(), Finding> {
+    pub fn apply(&mut self, listing: &mut Listing, records: &[Rewrite]) -> Result<(), Finding> {
         if records.is_empty() {
             return Ok(());
         }

@@ -164,3 +164,18 @@ impl Prover<'_> {
         })
     }
 }
+
+#[test]
+fn exported_queries_stand_alone() {
+    let text = "right: sub [@m]:64, $k => add [@m]:64, -$k  if dead(flags)\nwrong: mov [@m]:8, a:8 => nothing";
+    let options = Options { keep_queries: true, ..Options::default() };
+    let is_satisfiable = |query: Query| {
+        let solver = z3::Solver::new();
+        solver.from_string(query.text);
+        solver.check() == z3::SatResult::Sat
+    };
+    let rules = regcert_rules::read(text).unwrap();
+    let answers = rules.iter().flat_map(|rule| prove(rule, &options).unwrap().queries).map(is_satisfiable);
+    // For each rule: can the guard hold, and can the sides differ?
+    assert_eq!(answers.collect::<Vec<_>>(), [true, false, true, true]);
+}

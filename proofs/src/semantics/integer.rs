@@ -29,6 +29,11 @@ impl Machine {
                 if step.op == Op::Movzx { value.zero_ext(added) } else { value.sign_ext(added) }
             }
             Op::Lea => self.address(&step.address).extract(width - 1, 0),
+            Op::Xchg => {
+                let (first, second) = (self.read(step, 0), self.read(step, 1));
+                self.write(&Step { args: [step.args[1], step.args[0], Arg::None], ..step.clone() }, first);
+                second
+            }
             Op::Not => self.read(step, 0).bvnot(),
             Op::Bswap => {
                 let value = self.read(step, 0);

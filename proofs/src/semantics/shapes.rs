@@ -24,7 +24,8 @@ pub fn is_modelled<R: Copy>(op: Op, args: &[Arg<R>; 3]) -> bool {
         ) => width(to).is_some() && (matches!(from, Imm) || width(from) == width(to)),
         (Op::Movzx | Op::Movsx, &[Reg(_, Dword | Qword), from]) => matches!(width(from), Some(Byte | Word)),
         (Op::Movsxd, &[Reg(_, Qword), from]) => width(from) == Some(Dword),
-        (Op::Lea, [Reg(_, Dword | Qword), Mem(_)]) => true,
+        (Op::Xchg, [Reg(_, Qword), Reg(_, Qword)]) => true,
+        (Op::Lea, &[Reg(_, size @ (Dword | Qword)), Mem(other)]) => size == other,
         (Op::Imul | Op::Cmovcc, &[Reg(_, size @ (Word | Dword | Qword)), from])
         | (Op::Imul, &[Reg(_, size @ (Word | Dword | Qword)), from, Imm]) => width(from) == Some(size),
         (Op::Shl | Op::Shr | Op::Sar | Op::Rol | Op::Ror, &[to, Imm | Reg(_, Byte)]) => width(to).is_some(),

@@ -7,7 +7,8 @@
 mod index;
 mod liveness;
 mod matcher;
-mod usage;
+#[doc(hidden)]
+pub mod usage;
 
 use regcert_model::x64::{Instr, Listing, Rewrite};
 use regcert_model::{Reg, Span};

@@ -18,7 +18,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub const NONE: Self = Self { general: 0, other: 0 };
+    pub(super) const NONE: Self = Self { general: 0, other: 0 };
 
     #[inline]
     pub const fn flags(flags: u8) -> Self {
@@ -35,7 +35,7 @@ impl Parts {
 
     /// What reading `size` of `register` uses.
     #[inline]
-    pub fn read(register: Reg, size: Size) -> Self {
+    fn read(register: Reg, size: Size) -> Self {
         Self::of(register, [0b0001, 0b0011, 0b0111, 0b1111][(size as usize).min(3)])
     }
 

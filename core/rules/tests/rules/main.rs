@@ -1,0 +1,4 @@
+//! The reader of rules, and the recipes for division.
+
+mod division;
+mod reader;

@@ -1,0 +1,74 @@
+//! Reads the rules, and proves one after another.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::ProgressBar;
+use regcert_proofs::{Options, Proof, Verdict, division};
+
+use super::{Args, Format, print};
+use crate::cli::{exit_code, files};
+
+/// What became of one rule or lemma.
+pub struct Outcome<'a> {
+    pub name: &'a str,
+    /// The line and the number of forms of a rule. A lemma has neither.
+    pub source: Option<(u32, usize)>,
+    pub verdict: Verdict,
+    /// Each processor that ran the counterexample, and whether it showed the fault.
+    pub runs: Vec<(&'static str, bool)>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (file, text, lemmas) = match &args.rules {
+        Some(path) => (files::name(path), files::read_text(path)?, &[][..]),
+        None => ("<built-in>".to_owned(), regcert_rules::BUILT_IN.to_owned(), division::LEMMAS),
+    };
+    let rules = regcert_rules::read(&text).map_err(|error| anyhow!("{file}:{}: {}", error.line, error.message))?;
+    if rules.is_empty() {
+        bail!("{file} has no rule in it");
+    }
+    let mut options = Options::default();
+    options.timeout = args.timeout;
+    options.keep_queries = args.smtlib.is_some();
+    #[cfg(feature = "simulator")]
+    (options.scratch = super::confirm::SCRATCH);
+
+    let progress = ProgressBar::new((rules.len() + lemmas.len()) as u64);
+    let mut outcomes = Vec::new();
+    let mut note = |name, source, proof: Proof| -> Result<()> {
+        if let Some(folder) = &args.smtlib {
+            export(folder, name, &proof)?;
+        }
+        outcomes.push(Outcome { name, source, verdict: proof.verdict, runs: Vec::new() });
+        progress.inc(1);
+        Ok(())
+    };
+    for rule in &rules {
+        let proof = regcert_proofs::prove(rule, &options);
+        let proof = proof.with_context(|| format!("{file}:{}: cannot prove `{}`", rule.line, rule.name))?;
+        note(rule.name, Some((rule.line, rule.forms.len())), proof)?;
+    }
+    for lemma in lemmas {
+        note(lemma.name, None, lemma.prove(&options))?;
+    }
+    progress.finish_and_clear();
+
+    #[cfg(feature = "simulator")]
+    super::confirm::run_counterexamples(&mut outcomes)?;
+    files::print(match args.format {
+        Format::Text => print::text(&file, &outcomes),
+        Format::Json => print::json(&outcomes)?,
+    })?;
+    Ok(exit_code(outcomes.iter().any(|outcome| !matches!(outcome.verdict, Verdict::Proved))))
+}
+
+/// A rule's name has only letters, digits, `-` and `_`, so each file lands in `folder`.
+fn export(folder: &Path, name: &str, proof: &Proof) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    proof
+        .queries
+        .iter()
+        .try_for_each(|query| files::write(&folder.join(format!("{name}.{}.smt2", query.part)), &query.text))
+}
