@@ -58,3 +58,11 @@ fn each_forgery_is_rejected_for_its_own_reason() {
     let misses: Vec<_> = paragraphs.par_iter().filter_map(miss).collect();
     assert!(paragraphs.len() > 80 && misses.is_empty(), "{}", misses.join("\n\n"));
 }
+
+/// Optimizers leave such stores on paths that are never taken, so a correct program may have one.
+#[test]
+fn a_store_past_the_end_of_a_variable_is_no_false_alarm() {
+    let certificate = corpus("written.cert").replace("mov qword[outgoing]", "mov qword[object:0,56]");
+    let assembly = corpus("written.s").replace("qword ptr [rsp], rbx", "qword ptr [rsp+88], rbx");
+    assert_proved(&judge(&certificate, &assemble(&assembly)));
+}

@@ -1,6 +1,6 @@
 //! What links 1 to 3 hand to link 4.
 
-use regcert_model::x64::{Abi, Anchor, Constant, Listing, MachineFunction, Op};
+use regcert_model::x64::{Abi, Address, Anchor, Arg, Constant, Instr, Listing, MachineFunction, Op, Size, Virtual};
 
 use super::abi;
 use super::fault::{Checked, reject};
@@ -10,7 +10,8 @@ use super::shape::Shape;
 #[derive(Clone, Debug)]
 pub struct ExpectedCode {
     pub(super) name: String,
-    pub(super) abi: Abi,
+    /// The convention to audit it for, if the auditor can judge it.
+    pub(super) audit: Option<Abi>,
     pub(super) code: Vec<Shape>,
     /// By position in `code`, in ascending order.
     pub(super) transfers: Vec<(usize, Transfer)>,
@@ -60,7 +61,7 @@ impl ExpectedCode {
         let labels = function.labels.iter().zip(&listing.labels).map(|((_, name), &block)| (name.clone(), block));
         Ok(Self {
             name: function.problem.name.clone(),
-            abi,
+            audit: (!function.code.iter().any(|instr| strays(function, instr))).then_some(abi),
             code,
             transfers,
             block_ends,
@@ -75,6 +76,17 @@ impl ExpectedCode {
     pub fn name(&self) -> &str {
         &self.name
     }
+}
+
+/// Whether `instr` touches a fixed place outside the stack variable that it names.
+///
+/// Optimizers leave such code on paths that a correct program never takes. The certificate assumes as much of every
+/// access, but the auditor cannot, and would report what the access hits. Link 2 alone then vouches for the frame.
+fn strays(function: &MachineFunction, instr: &Instr<Virtual>) -> bool {
+    let Address { anchor: Anchor::Object(object), index: None, displacement, .. } = instr.address else { return false };
+    let room = function.objects.get(object as usize).map_or(0, |object| i64::from(object.size));
+    let is_outside = |size: Size| displacement < 0 || i64::from(displacement) + i64::from(size.bytes()) > room;
+    instr.op != Op::Lea && instr.args.iter().any(|arg| matches!(*arg, Arg::Mem(size) if is_outside(size)))
 }
 
 /// A list of names in two allocations.

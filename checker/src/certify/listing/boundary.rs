@@ -1,12 +1,12 @@
 //! Entries, calls and returns: each value sits where its signature says, and a call destroys no more than link 1 knew.
 
 use regcert_model::x64::reg::{RSP, bit};
-use regcert_model::x64::{Address, Anchor, Arg, Boundary, Instr, Op, Size, Stage, Virtual};
+use regcert_model::x64::{Abi, Address, Anchor, Arg, Boundary, Instr, Op, Size, Stage, Virtual};
 use regcert_model::{Area, Class, InstKind, Loc, Reg, Slot, Type};
 
 use super::places::{bytes_of, name};
 use super::{Builder, Site, flags};
-use crate::certify::abi::{self, Place};
+use crate::certify::abi::{self, Place, Placement};
 use crate::certify::fault::{Checked, ensure, reject};
 
 /// Checks that the operands of `site` from `first` on are at `places`, and returns the registers among those.
@@ -33,38 +33,47 @@ fn operands_at(site: Site<'_>, first: usize, places: &[(Place, Type)], area: Are
     Ok(registers)
 }
 
+/// Checks the arguments of a call. Returns their registers, and the position after them.
+fn pass(site: Site<'_>, callee: &Placement, first: usize, area: Area) -> Checked<(u32, usize)> {
+    let rest = first + callee.params.len();
+    let named = operands_at(site, first, &callee.params, area, false)?;
+    Ok((named | operands_at(site, rest, &callee.variadic, area, false)?, rest + callee.variadic.len()))
+}
+
 fn count_is(site: Site<'_>, count: usize) -> Checked {
     let found = site.operands.len();
     ensure!(found == count, "signature", "it has {found} operands, but its signature calls for {count}");
     Ok(())
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     pub(super) fn arguments(&mut self, site: Site<'_>) -> Checked {
-        count_is(site, self.kept.own.params.len())?;
-        operands_at(site, 0, &self.kept.own.params, Area::Incoming, true).map(drop)
+        count_is(site, self.placements[0].params.len())?;
+        operands_at(site, 0, &self.placements[0].params, Area::Incoming, true).map(drop)
     }
 
     pub(super) fn ret(&mut self, site: Site<'_>) -> Checked {
-        count_is(site, self.kept.own.results.len())?;
-        let results = operands_at(site, 0, &self.kept.own.results, Area::Incoming, false)?;
+        count_is(site, self.placements[0].results.len())?;
+        let results = operands_at(site, 0, &self.placements[0].results, Area::Incoming, false)?;
         self.exit(Instr::new(Op::Ret, &[]), results, 0)
     }
 
     pub(super) fn call(&mut self, site: Site<'_>) -> Checked {
         self.needs_frame()?;
-        let (callee_abi, first) = self.callee(site, true)?;
+        let (callee_abi, callee, first) = self.callee(site, true)?;
         let mut call = self.target(site, first)?;
-        let (arguments, first_result) = self.pass(site, first, Area::Outgoing)?;
-        let callee = &self.kept.callee;
+        let (arguments, first_result) = pass(site, callee, first, Area::Outgoing)?;
         let results = operands_at(site, first_result, &callee.results, Area::Outgoing, true)?;
         let (needed, room) = (callee.stack_bytes, self.function.outgoing);
         ensure!(needed <= room.into(), "frame", "the call takes {needed} bytes of stack, but the frame has {room}");
-        self.take_outgoing(site, first)?;
+        self.take_outgoing(site, callee, first)?;
 
         let destroyed = abi::volatile(callee_abi);
         let unlisted = destroyed & !(self.clobbered(site) | results);
         ensure!(unlisted == 0, "effects", "the callee may destroy {}, which is no clobber", abi::first_name(unlisted));
+        // Link 1 knows a call, from within which another may return again, by this clobber.
+        let is_known = site.clobbers.is_some_and(|entry| self.problem.clobbers[entry as usize].caller_saved);
+        ensure!(is_known || !self.returns_twice, "effects", "beside `setjmp`, each call must clobber `caller-saved`");
         self.overwrite(destroyed)?;
         self.flags.write(0, flags::ARITHMETIC);
         call.boundary = self.boundary(Boundary { reads: arguments | bit(RSP), writes: destroyed });
@@ -73,10 +82,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn tail_call(&mut self, site: Site<'_>) -> Checked {
-        let (callee_abi, first) = self.callee(site, false)?;
+        let (callee_abi, callee, first) = self.callee(site, false)?;
         let jump = self.target(site, first)?;
-        let (arguments, _) = self.pass(site, first, Area::Incoming)?;
-        let (own, callee) = (&self.kept.own, &self.kept.callee);
+        let (arguments, _) = pass(site, callee, first, Area::Incoming)?;
+        let own = &self.placements[0];
         ensure!(callee_abi == self.abi, "signature", "a tail call cannot change the convention");
         ensure!(callee.stack_bytes <= own.stack_bytes, "frame", "the callee takes more stack arguments than we got");
         let is_returned = |&(place, ty): &(Place, Type)| {
@@ -113,33 +122,24 @@ impl Builder<'_> {
         self.listing.boundaries.len() as u32 - 1
     }
 
-    /// Places the signature of a call. Returns its convention, and the position of the first argument.
-    fn callee(&mut self, site: Site<'_>, has_results: bool) -> Checked<(regcert_model::x64::Abi, usize)> {
+    /// The convention of a call, its placement, and the position of its first argument.
+    fn callee(&self, site: Site<'_>, has_results: bool) -> Checked<(Abi, &'a Placement, usize)> {
         let Some(signature) = self.function.signatures.get(site.code.boundary as usize) else {
             reject!("signature", "the function has no signature {}", site.code.boundary)
         };
-        let callee = &mut self.kept.callee;
-        callee.assign(signature)?;
+        let callee = &self.placements[site.code.boundary as usize];
         let count = callee.params.len() + callee.variadic.len() + if has_results { callee.results.len() } else { 0 };
         let first = site.operands.len().saturating_sub(count);
-        count_is(site, first + count).map(|()| (signature.abi, first))
-    }
-
-    /// Checks the arguments of a call. Returns their registers, and the position after them.
-    fn pass(&self, site: Site<'_>, first: usize, area: Area) -> Checked<(u32, usize)> {
-        let callee = &self.kept.callee;
-        let rest = first + callee.params.len();
-        let named = operands_at(site, first, &callee.params, area, false)?;
-        Ok((named | operands_at(site, rest, &callee.variadic, area, false)?, rest + callee.variadic.len()))
+        count_is(site, first + count).map(|()| (signature.abi, callee, first))
     }
 
     /// The outgoing bytes filled since the last call are the stack arguments of this one, and all of them.
-    fn take_outgoing(&mut self, site: Site<'_>, first: usize) -> Checked {
+    fn take_outgoing(&mut self, site: Site<'_>, callee: &Placement, first: usize) -> Checked {
         let kept = &mut *self.kept;
-        if let Some(byte) = kept.outgoing.iter().find(|&&byte| !kept.callee.values_cover(byte..byte + 1)) {
+        if let Some(byte) = kept.outgoing.iter().find(|&&byte| !callee.values_cover(byte..byte + 1)) {
             reject!("frame", "outgoing byte {byte} has been overwritten, but holds no value of the call");
         }
-        for (position, &(_, ty)) in (first..).zip(&kept.callee.params) {
+        for (position, &(_, ty)) in (first..).zip(&callee.params) {
             let Loc::Slot(slot) = site.locations[position] else { continue };
             if !bytes_of(slot, ty.bytes()).all(|byte| kept.outgoing.contains(&byte)) {
                 let origin = kept.origins.of(self.problem, site.operands[position].value);

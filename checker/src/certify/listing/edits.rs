@@ -4,7 +4,7 @@ use regcert_model::x64::{Address, Anchor, Arg, Instr, Op, Size};
 use regcert_model::{Class, Edit, Inst, InstKind, Loc, Operand, Problem, Role, Value};
 
 use super::places::name;
-use super::{Builder, Site};
+use super::{Builder, Site, demand};
 use crate::certify::fault::{Checked, ensure, reject};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +69,13 @@ pub(super) fn text(edit: &Edit) -> String {
 /// The class of a register, or `None` for a slot.
 fn class(location: Loc) -> Option<Class> {
     if let Loc::Reg(register) = location { Some(register.class()) } else { None }
+}
+
+/// Whether all that `op` can read is its arguments, and not, say, the x87 stack or the rounding mode.
+fn loads_or_cancels(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Mov | Movzx | Movsx | Movsxd | Lea | Movd | Movq | Movss | Movsd | Movaps | Movups)
+        || demand::cancels_out(op)
 }
 
 fn capacity(location: Loc) -> u32 {
@@ -187,7 +194,11 @@ impl Builder<'_> {
             Arg::Imm | Arg::None => true,
             _ => false,
         });
-        ensure!(is_constant, "effects", "it reads something that may change, so it is not a constant");
+        ensure!(
+            is_constant && loads_or_cancels(code.op),
+            "effects",
+            "it reads something that may change, so it is not a constant"
+        );
         let used_flags = self.checked(site)?;
         ensure!(!used_flags, "flags", "a constant may be computed anywhere, so it must leave the flags alone");
         Ok(())

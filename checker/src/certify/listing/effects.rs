@@ -160,7 +160,14 @@ impl Examination<'_> {
             match arg {
                 Arg::Reg(Virtual::Operand(operand), size) => {
                     let operand = usize::from(operand);
-                    if matches!(self.real.args[position], Arg::Mem(_)) {
+                    if let Arg::Reg(register, _) = self.real.args[position] {
+                        let agrees = (register.class() == Class::Int) == self.site.operands[operand].ty.is_int();
+                        ensure!(
+                            agrees,
+                            "effects",
+                            "the type of operand {operand} is of another class than its register"
+                        );
+                    } else {
                         self.slot_means_the_same(position, size)?;
                     }
                     if touch.reads && !is_idiom {
@@ -235,11 +242,17 @@ impl Examination<'_> {
         ensure!(self.written & mask == 0, "effects", "it writes {} twice", name(location));
         self.written |= mask;
 
+        let is_same_place = |other: Loc| match (other, location) {
+            (Loc::Slot(other), Loc::Slot(slot)) => {
+                (other.area, other.offset) == (slot.area, slot.offset) && u32::from(other.size) >= size.bytes()
+            }
+            _ => other == location,
+        };
         let is_tied = |&other: &usize| {
             let constraint = operands[other].constraint;
             let shares_register = matches!(constraint, Constraint::Fixed(_)) && constraint == declared.constraint;
             let shares = other == operand || constraint == Constraint::Reuse(operand as u16) || shares_register;
-            operands[other].role.writes() && shares && locations[other] == location
+            operands[other].role.writes() && shares && is_same_place(locations[other])
         };
         let Some(result) = (0..operands.len()).find(is_tied) else {
             ensure!(self.clobbered & mask != 0, "effects", "it overwrites operand {operand}, which is only an input");

@@ -27,11 +27,14 @@ use frame::Geometry;
 /// Builds listings, and keeps its buffers from one to the next.
 #[derive(Default)]
 pub(super) struct Rebuilder {
+    /// One for each signature of the function, and perhaps more from earlier functions.
+    placements: Vec<Placement>,
+    kept: Buffers,
+}
+
+#[derive(Default)]
+struct Buffers {
     forms: forms::Forms,
-    /// The placement of the function's own signature.
-    own: Placement,
-    /// The placement of the signature of the call at hand.
-    callee: Placement,
     routes: layout::Routes,
     origins: edits::Origins,
     flag_summaries: Vec<flags::Summary>,
@@ -52,10 +55,12 @@ impl Rebuilder {
             (Abi::SysV, MachineKind::X64SysV) | (Abi::Win64, MachineKind::X64Win64)
         );
         ensure!(is_same_machine, "signature", "registers were allocated for another convention than {abi:?}");
-        self.own.assign(signature)?;
-        self.origins.clear();
-        self.flag_summaries.clear();
-        self.outgoing.clear();
+        let Self { placements, kept } = self;
+        placements.resize_with(placements.len().max(function.signatures.len()), Placement::default);
+        placements.iter_mut().zip(&function.signatures).try_for_each(|(placement, it)| placement.assign(it))?;
+        kept.origins.clear();
+        kept.flag_summaries.clear();
+        kept.outgoing.clear();
         listing.blocks.clear();
         listing.code.clear();
         listing.successors.clear();
@@ -63,9 +68,22 @@ impl Rebuilder {
 
         let geometry = Geometry::check(certificate, abi)?;
         let (stage, untouchable, flags) = (Stage::Bare, 0, flags::Summary::default());
-        let kept = self;
-        let mut builder =
-            Builder { function, problem, solution, frame, abi, geometry, kept, listing, stage, untouchable, flags };
+        let returns_twice = problem.insts.iter().any(|inst| inst.kind == InstKind::ReturnsTwice);
+        let mut builder = Builder {
+            function,
+            problem,
+            solution,
+            frame,
+            abi,
+            placements,
+            returns_twice,
+            geometry,
+            kept,
+            listing,
+            stage,
+            untouchable,
+            flags,
+        };
         builder.pieces(&layout.pieces)?;
         flags::check_across_blocks(builder.listing, &builder.kept.flag_summaries)
     }
@@ -78,8 +96,12 @@ struct Builder<'a> {
     solution: &'a Solution,
     frame: &'a Frame,
     abi: Abi,
+    /// By signature. The first is the function's own.
+    placements: &'a [Placement],
+    /// Whether any of its calls returns twice.
+    returns_twice: bool,
     geometry: Geometry,
-    kept: &'a mut Rebuilder,
+    kept: &'a mut Buffers,
     listing: &'a mut Listing,
     /// The stage of the current piece.
     stage: Stage,

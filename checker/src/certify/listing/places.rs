@@ -77,7 +77,7 @@ impl Builder<'_> {
                 let offset = i64::from(self.frame.spills) + i64::from(slot.offset);
                 (extent.end <= self.geometry.spill_bytes, self.stack_address(offset))
             }
-            Area::Incoming => (self.kept.own.values_cover(extent), self.stack_address(slot.offset.into())),
+            Area::Incoming => (self.placements[0].values_cover(extent), self.stack_address(slot.offset.into())),
             Area::Outgoing => {
                 self.needs_frame()?;
                 (extent.end <= self.function.outgoing.into(), near(RSP, slot.offset.into()))
@@ -168,7 +168,7 @@ impl Builder<'_> {
                 let lowest = if self.function.frame_pointer { -16 } else { -8 };
                 !touch.writes && start >= lowest && end <= 0
             }
-            Anchor::Incoming => !self.kept.own.values_touch(start as u64..end as u64),
+            Anchor::Incoming => !self.placements[0].values_touch(start as u64..end as u64),
             Anchor::Outgoing => {
                 is_within(self.function.outgoing) && self.kept.outgoing.range(start as u64..end as u64).next().is_none()
             }

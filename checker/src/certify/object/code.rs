@@ -16,6 +16,9 @@ use crate::certify::expected::{ExpectedCode, Transfer};
 use crate::certify::fault::{Checked, ensure, reject};
 use crate::certify::shape::{DECODER_OPTIONS, Field, Shape};
 
+/// More bytes than the alignment of a block can take.
+const MOST_PADDING: u64 = 128;
+
 /// A jump within the function.
 struct Jump {
     address: u64,
@@ -87,6 +90,8 @@ impl Comparer {
                 reader.decoder.decode_out(&mut reader.found);
                 if position == first {
                     while reader.found.mnemonic() == Mnemonic::Nop {
+                        let padding = reader.decoder.ip() - self.early_starts[self.early_starts.len() - 1];
+                        ensure!(padding < MOST_PADDING, "bytes", "no alignment takes {padding} bytes of `nop`");
                         self.decoded.push(reader.found);
                         reader.decoder.decode_out(&mut reader.found);
                     }
@@ -140,7 +145,7 @@ impl Comparer {
             Anchor::Symbol(symbol) if is_branch => kind_is(&[elf::R_X86_64_PLT32]).map(|()| symbol)?,
             Anchor::Symbol(symbol) => kind_is(&[elf::R_X86_64_PC32]).map(|()| symbol)?,
             Anchor::Got(symbol) => kind_is(reader.got_kinds(relocation)).map(|()| symbol)?,
-            Anchor::ThreadOffset(symbol) => kind_is(&[elf::R_X86_64_GOTTPOFF]).map(|()| symbol)?,
+            Anchor::ThreadOffset(symbol) => kind_is(reader.thread_offset_kinds()).map(|()| symbol)?,
             Anchor::Constant(entry) if (entry as usize) < expected.constants.len() => {
                 return data::check_constant(file, data_position()?, expected.constants[entry as usize]);
             }
@@ -184,9 +189,10 @@ impl Comparer {
 
     /// Has the auditor confirm, from the decoded instructions alone, what link 2 worked out about the frame.
     fn audit(&mut self, expected: &ExpectedCode) -> Checked {
-        let (own, other) = match expected.abi {
-            Abi::Win64 => (audit::Abi::Win64, audit::Abi::SystemV),
-            _ => (audit::Abi::SystemV, audit::Abi::Win64),
+        let (own, other) = match expected.audit {
+            None => return Ok(()),
+            Some(Abi::Win64) => (audit::Abi::Win64, audit::Abi::SystemV),
+            Some(_) => (audit::Abi::SystemV, audit::Abi::Win64),
         };
         let addresses = |(_, transfer): &(usize, Transfer)| match transfer {
             Transfer::Computed(blocks) => blocks.iter().map(|&block| self.starts[block as usize]).collect(),
@@ -239,6 +245,11 @@ impl Reader<'_> {
             [0x48..=0x4f, _, _] => &[elf::R_X86_64_GOTPCREL, elf::R_X86_64_REX_GOTPCRELX],
             _ => &[elf::R_X86_64_GOTPCREL],
         }
+    }
+
+    /// The linker may rewrite a load of a thread-local offset, and knows how only for a 64-bit `mov` or `add`.
+    fn thread_offset_kinds(&self) -> &'static [RelocationType] {
+        if matches!(self.encoding(), [0x48 | 0x4c, 0x8b | 0x03, ..]) { &[elf::R_X86_64_GOTTPOFF] } else { &[] }
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use object::LittleEndian;
 use object::elf::{self, FileHeader64, RelocationType, SectionHeader64, SymbolType};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
+use object::read::elf::{FileHeader, SectionHeader, Sym, SymbolTable};
 use rustc_hash::FxHashMap;
 
 use crate::certify::fault::{Checked, ensure, finding, reject};
@@ -57,6 +57,21 @@ fn read<T>(result: object::Result<T>) -> Checked<T> {
     result.map_err(|error| finding("object", format_args!("not a usable ELF64 object: {error}")))
 }
 
+/// Names may share their tails, so a small file could have a great deal of them to read.
+const NAME_BYTES_PER_BYTE: usize = 64;
+
+/// How many more bytes of names will be read.
+struct NameBudget(usize);
+
+impl NameBudget {
+    fn take<'a>(&mut self, name: object::Result<&'a [u8]>) -> Checked<&'a [u8]> {
+        let name = read(name)?;
+        ensure!(name.len() <= self.0, "object", "its names are far longer than the file");
+        self.0 -= name.len();
+        Ok(name)
+    }
+}
+
 /// A name from the file, for a message.
 pub(super) fn text(name: &[u8]) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(name)
@@ -76,10 +91,13 @@ impl<'a> File<'a> {
         ensure!(tables <= 1, "object", "it has {tables} symbol tables");
         let table = read(headers.symbols(LITTLE, bytes, elf::SHT_SYMTAB))?;
 
-        let sections = headers.iter().map(|section| Section::parse(&headers, section, bytes));
+        let mut names = NameBudget(NAME_BYTES_PER_BYTE.saturating_mul(bytes.len()));
+        let sections = headers
+            .iter()
+            .map(|section| Section::parse(names.take(headers.section_name(LITTLE, section))?, section, bytes));
         let mut file =
             Self { sections: sections.collect::<Checked<_>>()?, symbols: Vec::new(), by_name: FxHashMap::default() };
-        file.read_symbols(&table)?;
+        file.read_symbols(&table, &mut names)?;
         headers.iter().try_for_each(|section| file.read_relocations(section, &table, bytes))?;
         Ok(file)
     }
@@ -95,7 +113,7 @@ impl<'a> File<'a> {
         symbol.section.filter(|_| symbol.kind == elf::STT_SECTION && symbol.is_local && symbol.value == 0)
     }
 
-    fn read_symbols(&mut self, table: &SymbolTable<'a, Header>) -> Checked {
+    fn read_symbols(&mut self, table: &SymbolTable<'a, Header>, names: &mut NameBudget) -> Checked {
         self.symbols.reserve(table.len());
         self.by_name.reserve(table.len());
         for (index, symbol) in table.enumerate() {
@@ -104,7 +122,7 @@ impl<'a> File<'a> {
             ensure!(exists, "object", "symbol {} lies in no section of the file", index.0);
             let kind = symbol.st_type();
             let is_named = index.0 != 0 && kind != elf::STT_SECTION && kind != elf::STT_FILE;
-            let name = if is_named { read(table.symbol_name(LITTLE, symbol))? } else { &[] };
+            let name = if is_named { names.take(table.symbol_name(LITTLE, symbol))? } else { &[] };
             let is_new = name.is_empty() || self.by_name.insert(name, index.0).is_none();
             ensure!(is_new, "object", "two symbols are called `{}`", text(name));
             let (value, size) = (symbol.st_value(LITTLE), symbol.st_size(LITTLE));
@@ -145,12 +163,7 @@ impl<'a> File<'a> {
 }
 
 impl<'a> Section<'a> {
-    fn parse(
-        table: &SectionTable<'a, Header>,
-        header: &SectionHeader64<LittleEndian>,
-        file: &'a [u8],
-    ) -> Checked<Self> {
-        let name = read(table.section_name(LITTLE, header))?;
+    fn parse(name: &'a [u8], header: &SectionHeader64<LittleEndian>, file: &'a [u8]) -> Checked<Self> {
         let flags = header.sh_flags(LITTLE).0 & !(elf::SHF_GROUP.0 | elf::SHF_GNU_RETAIN.0);
         let is_plain = header.sh_type(LITTLE) == elf::SHT_PROGBITS;
         // Linkers gather these by name, whatever their flags.
