@@ -83,7 +83,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let product = match args.emit {
         Emit::Obj => compiled.object,
         Emit::Asm => compiled.assembly.unwrap_or_default().into_bytes(),
-        Emit::Ra => print_ra_file(compiled.allocations.iter().map(|(problem, solution)| (problem, Some(solution)))).into_bytes(),
+        Emit::Ra => {
+            print_ra_file(compiled.allocations.iter().map(|(problem, solution)| (problem, Some(solution)))).into_bytes()
+        }
     };
     let certificate = args.certificate.as_deref().zip(compiled.certificate.as_ref().map(String::as_bytes));
     files::write_all([(output.as_path(), product.as_slice())].into_iter().chain(certificate))?;
@@ -122,8 +124,10 @@ fn counts(stats: &Stats) -> [(&'static str, u64); 7] {
 }
 
 fn stats_as_json(stats: &Stats) -> serde_json::Value {
-    let phases: Vec<_> = stats.phases().map(|(name, time)| json!({ "name": name, "seconds": time.as_secs_f64() })).collect();
-    let counts: serde_json::Map<_, _> = counts(stats).into_iter().map(|(name, count)| (name.to_owned(), count.into())).collect();
+    let phases: Vec<_> =
+        stats.phases().map(|(name, time)| json!({ "name": name, "seconds": time.as_secs_f64() })).collect();
+    let counts: serde_json::Map<_, _> =
+        counts(stats).into_iter().map(|(name, count)| (name.to_owned(), count.into())).collect();
     json!({ "version": 1, "phases": phases, "counts": counts, "rules": stats.rewrites })
 }
 

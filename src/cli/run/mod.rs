@@ -55,7 +55,8 @@ enum Engine {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let module = regcert::ir::parse(&source::read(&args.input)?).map_err(|error| source::locate(&args.input, &error.into()))?;
+    let module =
+        regcert::ir::parse(&source::read(&args.input)?).map_err(|error| source::locate(&args.input, &error.into()))?;
     if module.find(&args.entry).and_then(|entry| module.function(entry)).is_none() {
         let (file, entry) = (files::name(&args.input), printable(&args.entry));
         bail!("{file}: no function `{entry}` is defined; name another with --entry");
@@ -72,9 +73,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         #[cfg(feature = "simulator")]
         Engine::Interpreter => simulated::interpret(&module, &args.entry, &args.arguments),
         #[cfg(feature = "simulator")]
-        Engine::Unicorn => {
-            with_object(&args, &module, &options, |object| simulated::emulate(&module, object, &args.entry, &args.arguments))
-        }
+        Engine::Unicorn => with_object(&args, &module, &options, |object| {
+            simulated::emulate(&module, object, &args.entry, &args.arguments)
+        }),
         #[cfg(not(feature = "simulator"))]
         _ => Err(super::not_built_in("the simulator", "simulator")),
     }
@@ -82,7 +83,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Compiles `module`, and hands its object to `execute`.
 #[cfg_attr(not(any(feature = "simulator", all(target_arch = "x86_64", target_os = "linux"))), expect(dead_code))]
-fn with_object(args: &Args, module: &Module, options: &Options, execute: impl FnOnce(&[u8]) -> Result<ExitCode>) -> Result<ExitCode> {
+fn with_object(
+    args: &Args,
+    module: &Module,
+    options: &Options,
+    execute: impl FnOnce(&[u8]) -> Result<ExitCode>,
+) -> Result<ExitCode> {
     match regcert::compile(module, options) {
         Ok(compiled) => execute(&compiled.object),
         Err(error) => source::fail(&args.input, Path::new("-"), error),

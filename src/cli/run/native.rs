@@ -24,7 +24,8 @@ pub fn run(args: &Args, mut module: Module, options: &Options) -> Result<ExitCod
     if !parameters.iter().chain(results).all(is_word) || results.len() > 1 || by_value {
         bail!("`{}` cannot be called from here: it must take and give numbers of at most 64 bits", args.entry);
     }
-    let is_program = args.entry == "main" && matches!(parameters[..], [] | [Type::I32] | [Type::I32, Type::Ptr] | [Type::I32, Type::Ptr, Type::Ptr]);
+    let is_program = args.entry == "main"
+        && matches!(parameters[..], [] | [Type::I32] | [Type::I32, Type::Ptr] | [Type::I32, Type::Ptr, Type::Ptr]);
     let mut words = if is_program { program_arguments(args)? } else { numbers(args, &parameters)? };
     words.push(0);
     let caller = add_caller(&mut module, &entry, &parameters);
@@ -39,7 +40,8 @@ pub fn run(args: &Args, mut module: Module, options: &Options) -> Result<ExitCod
             bail!("{}: under --abi win64 it cannot use this system's `{name}`", files::name(&args.input));
         }
         // Handlers that the program leaves to `exit` run after this function has returned.
-        let executable = Box::leak(Box::new(executable.map_err(|error| anyhow!("{}: {error}", files::name(&args.input)))?));
+        let executable =
+            Box::leak(Box::new(executable.map_err(|error| anyhow!("{}: {error}", files::name(&args.input)))?));
         let caller = executable.address(&caller).context("the entry was not compiled")?;
         // SAFETY: each of these has the signature that it is called with, and the user asked for the program to be run.
         unsafe {
@@ -65,7 +67,8 @@ fn program_arguments(args: &Args) -> Result<Vec<u64>> {
         Ok(pointers.collect::<Result<Vec<_>>>()?.leak().as_mut_ptr() as u64)
     }
     let arguments = std::iter::once(files::name(&args.input)).chain(args.arguments.iter().cloned());
-    let environment = std::env::vars_os().map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()].join(&b'='));
+    let environment =
+        std::env::vars_os().map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()].join(&b'='));
     Ok(vec![1 + args.arguments.len() as u64, list(arguments.map(String::into_bytes))?, list(environment)?])
 }
 
@@ -73,7 +76,8 @@ fn numbers(args: &Args, parameters: &[Type]) -> Result<Vec<u64>> {
     if args.arguments.len() != parameters.len() {
         bail!("`{}` takes {} arguments, and {} follow `--`", args.entry, parameters.len(), args.arguments.len());
     }
-    let number = |(text, &ty): (&String, &Type)| parse(text, ty).ok_or_else(|| anyhow!("`{text}` is no value of type {ty}"));
+    let number =
+        |(text, &ty): (&String, &Type)| parse(text, ty).ok_or_else(|| anyhow!("`{text}` is no value of type {ty}"));
     args.arguments.iter().zip(parameters).map(number).collect()
 }
 
@@ -116,7 +120,8 @@ fn add_caller(module: &mut Module, entry: &Function, parameters: &[Type]) -> Str
         arguments.push(builder.load(ty, word));
     }
     let fixed_arguments = own.variadic.then_some(parameters.len() as u32);
-    let call = Call { convention: own.convention, result_passing: own.result_passing, fixed_arguments, ..Call::default() };
+    let call =
+        Call { convention: own.convention, result_passing: own.result_passing, fixed_arguments, ..Call::default() };
     for result in builder.call_with(call, &own.parameters, callee, &arguments, &own.results) {
         builder.store(result, words);
     }

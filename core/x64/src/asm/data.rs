@@ -6,7 +6,7 @@ use regcert_ir::{Data, Global, GlobalKind, Module, Symbol, Visibility};
 
 use super::{Name, Text, check_name, put};
 use crate::Error;
-use crate::encode::CODE_ALIGN;
+use crate::encode::{CODE_ALIGN, TRAP};
 use crate::sections::{self, Kind, Section, Sections};
 
 /// The assembly that defines `functions`, and the variables and aliases of `module`.
@@ -20,7 +20,8 @@ pub fn module(module: &Module, functions: &[Text]) -> Result<String, Error> {
         let global = module.global(symbol);
         plan.of[symbol.index()].into_iter().for_each(|section| switch_to(text, &plan.list[section]));
         declare(text, global);
-        put!(text, "\t.type {0}, @{kind}\n\t.balign {align}\n{0}:", Name(&global.name));
+        let fill = if global.kind == GlobalKind::Function { TRAP } else { 0 };
+        put!(text, "\t.type {0}, @{kind}\n\t.balign {align}, {fill}\n{0}:", Name(&global.name));
     };
     for function in functions {
         open(

@@ -10,12 +10,10 @@ use regcert_ir::{self as ir, GlobalKind, Module, Visibility};
 use regcert_model::x64::{Anchor, Constant};
 use rustc_hash::FxHashMap;
 
-use crate::encode::CODE_ALIGN;
+use crate::encode::{CODE_ALIGN, TRAP};
 use crate::sections::{self, Kind, Sections};
 use crate::{Encoded, Error, Selected};
 
-/// What fills the gaps between functions: `int3`.
-const TRAP: u8 = 0xcc;
 /// Bounds the bytes that one section holds in the file; nothing further off could be addressed.
 const MOST_BYTES: u64 = 1 << 31;
 

@@ -17,6 +17,8 @@ pub(crate) use form::{is_linked, translate};
 
 /// The alignment of functions, and of the tops of hot loops.
 pub(crate) const CODE_ALIGN: u32 = 16;
+/// What fills the gaps between functions: `int3`.
+pub(crate) const TRAP: u8 = 0xcc;
 /// After this many rounds of growing, every jump is made long, which bounds the work.
 const MOST_ROUNDS: u32 = 24;
 /// Intel's recommended NOPs, by length.

@@ -29,12 +29,9 @@ impl Selection<'_> {
     pub(super) fn compare_exchange(&mut self, inst: Inst) {
         let &[pointer, expected, new] = self.ir.operands(inst) else { return };
         let (address, expected, new) = (self.address(pointer), self.register(expected), self.register(new));
-        let (old, success) = (self.result(inst), self.ir.results(inst).nth(1));
+        let old = self.result(inst);
         self.locked_compare(old, address, expected, new);
-        if let Some(success) = success.filter(|&success| self.is_wanted(success)) {
-            let success = self.defined(success);
-            self.set(Cond::E, success);
-        }
+        self.keep_flag_result(inst);
     }
 
     pub(super) fn atomic_update(&mut self, inst: Inst, op: AtomicOp) {

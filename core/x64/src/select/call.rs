@@ -244,8 +244,9 @@ impl Selection<'_> {
             plan.operands.iter().fold(builder, |builder, &(role, register, at)| builder.operand(role, register, at));
         let builder = match (op, plan.signature.abi) {
             (Op::TailCall, _) => builder,
-            (_, abi) if abi == self.entry.abi => builder.clobbers(true, RegSet::EMPTY),
-            (_, abi) => builder.clobbers(false, abi::destroyed(abi)),
+            // A System V callee destroys more than the machine of a Win64 function says.
+            (_, Abi::SysV) if self.entry.abi == Abi::Win64 => builder.clobbers(true, abi::destroyed(Abi::SysV)),
+            _ => builder.clobbers(true, RegSet::EMPTY),
         };
         builder.kind(kind).signature(signature).emit();
     }

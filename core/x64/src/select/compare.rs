@@ -36,7 +36,27 @@ fn integer_cond(predicate: IntPredicate, is_bit: bool) -> Cond {
     if is_bit { for_bits } else { cond }
 }
 
+/// The condition that is the second result of `op`, right after it.
+pub(super) fn flag_result(op: ir::Op) -> Option<Cond> {
+    use ir::Intrinsic::*;
+    match op {
+        ir::Op::CmpXchg(_) => Some(Cond::E),
+        ir::Op::Intrinsic(UAddOverflow | USubOverflow) => Some(Cond::B),
+        ir::Op::Intrinsic(SAddOverflow | SSubOverflow | SMulOverflow | UMulOverflow) => Some(Cond::O),
+        _ => None,
+    }
+}
+
 impl Selection<'_> {
+    /// Gives the second result of `inst` its register, if a use has asked for one.
+    pub(super) fn keep_flag_result(&mut self, inst: Inst) {
+        let wanted = self.ir.results(inst).nth(1).filter(|&bit| self.is_wanted(bit));
+        if let Some((bit, cond)) = wanted.zip(flag_result(self.ir[inst].op)) {
+            let bit = self.defined(bit);
+            self.set(cond, bit);
+        }
+    }
+
     /// `value` without the negations around it, and whether their number is odd.
     pub(super) fn strip_negations(&self, mut value: ir::Value) -> (ir::Value, bool) {
         let mut is_negated = false;
@@ -56,6 +76,16 @@ impl Selection<'_> {
         let (value, is_negated) = self.strip_negations(value);
         let cond = match self.pattern(value) {
             Some((ir::Op::ICmp(_) | ir::Op::FCmp(_), _, inst)) if self.is_repeated(inst) => self.comparison(inst),
+            Some((op, _, inst))
+                if self.previous == Some(inst)
+                    && let Some(cond) = flag_result(op)
+                    && self.code.keeps_flags()
+                    && self.ir.ty(self.ir.result(inst)) != ir::Type::I1 =>
+            {
+                // Asking for the other result makes sure that the instruction is selected.
+                self.result(inst);
+                cond
+            }
             Some((ir::Op::Cast(CastOp::Trunc), &[whole], _)) if !self.ir.ty(whole).is_vector() => {
                 let whole = self.register_or_memory(whole);
                 self.code.op(Op::Test).source(whole, Size::Byte).imm(1).emit();

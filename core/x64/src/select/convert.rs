@@ -13,7 +13,7 @@ impl Selection<'_> {
     pub(super) fn convert(&mut self, inst: Inst, op: CastOp) {
         let (result, input) = (self.result(inst), self.ir.operands(inst)[0]);
         let (from, to) = (self.ir.ty(input), self.ir.ty(self.ir.result(inst)));
-        let is_plain = |ty| !matches!(ty, ir::Type::Half | ir::Type::Fp128);
+
         match op {
             CastOp::Trunc | CastOp::PtrToInt => {
                 let input = self.register(input);
@@ -21,15 +21,11 @@ impl Selection<'_> {
             }
             CastOp::ZExt | CastOp::IntToPtr => self.zero_extend_into(result, input),
             CastOp::SExt => self.sign_extend_into(result, input),
-            CastOp::Bitcast if from.bits() <= 64 => {
-                let input = if from.bits() < 32 && from.is_int() {
-                    self.zero_extended(input, Type::I32)
-                } else {
-                    self.register(input)
-                };
+            CastOp::Bitcast => {
+                let input = self.register(input);
                 self.transfer(result, input);
             }
-            _ if !is_plain(from) || !is_plain(to) => self.refuse_current(),
+
             CastOp::FpExt | CastOp::FpTrunc => {
                 let (ty, source) = (self.type_of(input), self.register_or_memory(input));
                 let op = by_precision(ty, Op::Cvtss2sd, Op::Cvtsd2ss);
@@ -56,7 +52,6 @@ impl Selection<'_> {
                 let input = self.zero_extended(input, Type::I64);
                 self.integer_to_float(result, input);
             }
-            CastOp::Bitcast => self.refuse_current(),
         }
     }
 

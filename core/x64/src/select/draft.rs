@@ -122,6 +122,14 @@ impl Draft {
         }
     }
 
+    /// Whether the open chunk has left the flags as it found them.
+    pub fn keeps_flags(&self) -> bool {
+        self.items[self.chunks.last().map_or(0, |&start| start as usize)..].iter().all(|item| {
+            matches!(item, Item::Inst { code, .. }
+                if matches!(code.op, Op::Mov | Op::Movzx | Op::Lea | Op::Copy | Op::Undef | Op::Xorps))
+        })
+    }
+
     pub fn temporary(&mut self, ty: Type) -> Register {
         Register { value: self.function.problem.add_value(ty), ty }
     }
@@ -198,7 +206,7 @@ impl Draft {
                     }
                 }
                 (&Item::Inst { code, operands, kind, clobbers, edges }, Some(runs)) => {
-                    edges.range().for_each(|edge| self.narrow_arguments(self.edges[edge].0));
+                    edges.range().for_each(|edge| self.narrow_arguments(edge));
                     self.function.problem.add_inst(kind, &self.operands[operands.range()], clobbers);
                     self.function.code.push(code);
                     for edge in edges.range() {
@@ -245,9 +253,11 @@ impl Draft {
     }
 
     /// An argument must have its parameter's type, but may have been widened since, or be the low part of a wider one.
-    /// Edges may share their arguments: the copies made for the first one dominate the others.
-    fn narrow_arguments(&mut self, exit: Exit) {
-        let problem = &mut self.function.problem;
+    fn narrow_arguments(&mut self, edge: usize) {
+        let (problem, exit) = (&mut self.function.problem, &mut self.edges[edge].0);
+        // Edges from several blocks may share a list, and a copy reaches only those of its own block.
+        self.lists.extend_from_within(exit.args.range());
+        exit.args = Span::new(self.lists.len() - exit.args.len(), self.lists.len());
         for (arg, param) in exit.args.range().zip(self.labels[exit.label.0 as usize].params.range()) {
             let (wide, ty) = (self.lists[arg], problem.values[self.lists[param].index()]);
             if problem.values[wide.index()] != ty {

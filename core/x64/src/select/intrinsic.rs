@@ -156,13 +156,11 @@ impl Selection<'_> {
     }
 
     fn checked(&mut self, inst: Inst, intrinsic: Intrinsic, a: ir::Value, b: ir::Value) {
-        let (op, cond) = match intrinsic {
-            Intrinsic::SAddOverflow => (Op::Add, Cond::O),
-            Intrinsic::UAddOverflow => (Op::Add, Cond::B),
-            Intrinsic::SSubOverflow => (Op::Sub, Cond::O),
-            Intrinsic::USubOverflow => (Op::Sub, Cond::B),
-            Intrinsic::SMulOverflow => (Op::Imul, Cond::O),
-            _ => (Op::Mul, Cond::O),
+        let op = match intrinsic {
+            Intrinsic::SAddOverflow | Intrinsic::UAddOverflow => Op::Add,
+            Intrinsic::SSubOverflow | Intrinsic::USubOverflow => Op::Sub,
+            Intrinsic::SMulOverflow => Op::Imul,
+            _ => Op::Mul,
         };
         let result = self.result(inst);
         let b =
@@ -174,9 +172,6 @@ impl Selection<'_> {
         } else {
             self.alu(op, result, a, b);
         }
-        if let Some(overflow) = self.ir.results(inst).nth(1).filter(|&overflow| self.is_wanted(overflow)) {
-            let overflow = self.defined(overflow);
-            self.set(cond, overflow);
-        }
+        self.keep_flag_result(inst);
     }
 }

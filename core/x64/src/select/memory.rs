@@ -29,23 +29,9 @@ fn pieces(length: u32) -> impl Iterator<Item = (u32, Type)> {
 }
 
 impl Selection<'_> {
-    /// How much memory a value of type `ty` takes, if one instruction can move it.
-    fn memory_type(&mut self, ty: ir::Type) -> Option<Type> {
-        match (ty, ty.store_size()) {
-            (ir::Type::Vector(..), 4) => Some(Type::F32),
-            (ir::Type::Vector(..), 8) => Some(Type::F64),
-            (_, bytes) => Some(self.machine_type(ty)).filter(|machine_type| machine_type.bytes() == bytes),
-        }
-    }
-
     pub(super) fn load(&mut self, inst: Inst, access: ir::Access) {
         let (result, address) = (self.result(inst), self.address(self.ir.operands(inst)[0]));
-        match self.memory_type(self.ir.ty(self.ir.result(inst))) {
-            Some(ty) if ty != Type::V128 || access.ordering.is_none() => {
-                self.emit_load(result.viewed_as(ty), address, access_of(access));
-            }
-            _ => self.refuse_current(),
-        }
+        self.emit_load(result, address, access_of(access));
     }
 
     pub(super) fn load_register(&mut self, result: Register, address: Address<Value>) {
@@ -59,10 +45,7 @@ impl Selection<'_> {
 
     pub(super) fn store(&mut self, inst: Inst, access: ir::Access) {
         let &[value, pointer] = self.ir.operands(inst) else { return };
-        let Some(ty) = self.memory_type(self.ir.ty(value)).filter(|&ty| ty != Type::V128 || access.ordering.is_none())
-        else {
-            return self.refuse_current();
-        };
+        let ty = self.type_of(value);
         if access.ordering == Some(Ordering::SeqCst) {
             let (address, value) = (self.address(pointer), self.integer_bits(value));
             let old = self.code.temporary(value.ty);

@@ -98,6 +98,8 @@ struct Selection<'a> {
     scratch: Option<Address<Value>>,
     /// The instruction being selected.
     current: Inst,
+    /// The one that runs right before it, in the same block.
+    previous: Option<Inst>,
     /// A call that the terminator after it has made already.
     tail_call: Option<Inst>,
     /// The first refusal. Selection goes on after it, and its code is dropped.
@@ -130,6 +132,7 @@ impl Selector {
             symbols: Vec::new(),
             scratch: None,
             current: Inst(0),
+            previous: None,
             tail_call: None,
             error: None,
         };
@@ -179,10 +182,11 @@ impl Selection<'_> {
     fn block(&mut self, block: ir::Block) {
         let mut schedule = std::mem::take(&mut self.tables.schedule);
         self.schedule(block, &mut schedule);
-        for &(_, inst) in schedule.iter().rev() {
+        for (position, &(_, inst)) in schedule.iter().enumerate().rev() {
             let wanted = || self.ir.results(inst).any(|result| self.tables.registers[result.index()].is_some());
             if (self.ir[inst].op.has_effect() || wanted()) && self.tail_call != Some(inst) {
                 self.current = inst;
+                self.previous = position.checked_sub(1).map(|before| schedule[before].1);
                 self.code.open_chunk();
                 self.instruction(inst);
             }

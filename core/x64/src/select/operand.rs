@@ -49,10 +49,10 @@ impl<'a> Selection<'a> {
             ir::Type::Int(16) => Type::I16,
             ir::Type::Int(32) => Type::I32,
             ir::Type::Int(64) | ir::Type::Ptr => Type::I64,
-            ir::Type::Half | ir::Type::Float => Type::F32,
+            ir::Type::Float => Type::F32,
             ir::Type::Double => Type::F64,
-            ir::Type::Fp80 | ir::Type::Fp128 => Type::V128,
-            ir::Type::Vector(..) if ty.bits() <= 128 => Type::V128,
+            ir::Type::Fp80 => Type::V128,
+            ir::Type::Vector(..) if ty.bits() == 128 => Type::V128,
             _ => {
                 self.refuse(format!("the type {ty}"));
                 Type::I64
@@ -224,8 +224,8 @@ impl<'a> Selection<'a> {
         let ty = self.ir.ty(fact.root);
         // SSE instructions fault on a vector that is not aligned.
         let whole = match ty {
-            ir::Type::Half | ir::Type::Fp80 => false,
-            ir::Type::Vector(..) | ir::Type::Fp128 => ty.bits() == 128 && access.align.bytes() >= 16,
+            ir::Type::Fp80 => false,
+            ir::Type::Vector(..) => access.align.bytes() >= 16,
             _ => true,
         };
         let is_near = self.facts[inst].epoch == self.facts[self.current].epoch;

@@ -29,6 +29,8 @@ struct Run {
 struct Switch {
     /// An `i32` or an `i64`, compared as signed.
     value: Register,
+    /// Whether its register is zero-extended to 64 bits.
+    is_wide: bool,
     /// Where other values go, unless there are none.
     default: Option<Exit>,
     default_weight: f32,
@@ -51,8 +53,11 @@ impl Selection<'_> {
         let default_weight = (1.0 - cases.iter().map(|case| case.2).sum::<f32>()).max(f32::EPSILON);
         let default = (!is_total).then(|| self.exit(targets[0], default_weight, detours));
         let runs = self.runs(cases, detours);
-        let value = self.zero_extended(operands[0], Type::I32);
-        self.decide(Switch { value, default, default_weight }, &runs);
+        // A table or a bit test may want all 64 bits, which often cost nothing.
+        let is_wide = runs.len() > MOST_IN_SEQUENCE && (is_narrow || self.facts.extends_freely(self.ir, operands[0]));
+        let ty = if self.ir.ty(operands[0]).bits() == 64 { Type::I64 } else { Type::I32 };
+        let value = self.zero_extended(operands[0], if is_wide { Type::I64 } else { ty }).viewed_as(ty);
+        self.decide(Switch { value, is_wide, default, default_weight }, &runs);
     }
 
     /// An `indirectbr` that is one of several. Their edges differ, so a label cannot be the address of one: the object
@@ -71,7 +76,7 @@ impl Selection<'_> {
         let first = Address::at(Anchor::Symbol(self.symbol(symbols[0])), 0);
         let (first, address) = (self.address_register(first, true), self.register(self.ir.operands(inst)[0]));
         let value = self.compute(Op::Sub, address, first);
-        self.decide(Switch { value, default: None, default_weight: 0.0 }, &runs);
+        self.decide(Switch { value, is_wide: true, default: None, default_weight: 0.0 }, &runs);
     }
 
     fn runs(&mut self, mut cases: Vec<Case>, detours: &mut Detours) -> Vec<Run> {
@@ -198,7 +203,9 @@ impl Selection<'_> {
     /// The value less `low`, as an `i64` if `is_wide`. Values past the last of `runs`, or below `low`, have left.
     fn offset_within(&mut self, switch: Switch, runs: &[Run], low: i64, is_wide: bool) -> Register {
         let Switch { value, .. } = switch;
-        let offset = if is_wide && value.ty != Type::I64 {
+        let offset = if switch.is_wide && low == 0 {
+            value.viewed_as(Type::I64)
+        } else if is_wide && value.ty != Type::I64 {
             let offset = self.code.temporary(Type::I64);
             let builder = self.code.op(if low == 0 { Op::Mov } else { Op::Lea }).write(offset, Size::Dword);
             match low {
