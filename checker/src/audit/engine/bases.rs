@@ -50,6 +50,7 @@ struct Definition {
     span: Span,
     residue: Residue,
     depth: u8,
+    is_variable: bool,
 }
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ pub struct Bases {
 
 impl Bases {
     pub fn reset(&mut self, entry_residue: Residue) {
-        let root = |span, residue, depth| Definition { site: None, span, residue, depth };
+        let root = |span, residue, depth| Definition { site: None, span, residue, depth, is_variable: depth > 0 };
         self.known.clear();
         self.definitions.clear();
         self.definitions.push(root(Span::at(Base::ENTRY, 0), entry_residue, 0));
@@ -76,7 +77,8 @@ impl Bases {
             return Some(base);
         }
         let base = Base(u16::try_from(self.definitions.len()).ok()?);
-        self.definitions.push(Definition { site: Some(site), span, residue, depth: self.get(span.base).depth + 1 });
+        let (depth, is_variable) = (self.get(span.base).depth + 1, span.low < -FAR / 2 || self.is_variable(span.base));
+        self.definitions.push(Definition { site: Some(site), span, residue, depth, is_variable });
         self.known.insert((site, span, residue), base);
         Some(base)
     }
@@ -131,9 +133,9 @@ impl Bases {
         (one.low - other.high, one.high - other.low)
     }
 
-    /// Whether `base` lies below its parent by an amount that only the running program knows.
+    /// Whether `base` lies below the entry by an amount that only the running program knows.
     pub fn is_variable(&self, base: Base) -> bool {
-        self.get(base).span.low < -FAR / 2
+        self.get(base).is_variable
     }
 
     pub fn residue(&self, value: Value) -> Residue {
@@ -153,12 +155,28 @@ impl Bases {
         }
     }
 
+    /// Whether `value` points into memory whose size only the running program knows, as what `alloca` returns does.
+    pub fn is_allocated(&self, value: Value) -> bool {
+        matches!(value, Value::Below { .. }) || value.anchor().is_some_and(|(base, _)| self.is_variable(base))
+    }
+
+    /// `value` plus an unknown amount, which on some path is `typical`.
+    pub fn near(&self, value: Value, typical: i32) -> Value {
+        match value.anchor() {
+            Some((base, offset)) if !self.is_allocated(value) => {
+                Value::Near { base, offset: offset.saturating_add(typical) }
+            }
+            _ => Value::ANYWHERE,
+        }
+    }
+
     /// A description that fits both values. With `widen`, repeated joins stop changing.
     pub fn join(&self, old: Value, new: Value, widen: bool) -> Value {
         let (one, other) = match (old.anchor(), new.anchor()) {
             _ if old == new => return old,
             (None, None) => return old.join_data(new, widen),
-            (Some((base, offset)), None) | (None, Some((base, offset))) => return Value::Near { base, offset },
+            (Some(_), None) => return self.near(old, 0),
+            (None, Some(_)) => return self.near(new, 0),
             (Some(one), Some(other)) => (one, other),
         };
         if one == other && matches!((old, new), (Value::Stack { .. }, Value::Stack { .. })) {
@@ -166,14 +184,17 @@ impl Bases {
         }
         let (one, other) = self.align(Span::at(one.0, one.1), Span::at(other.0, other.1));
         let rises = widen && other.high > one.high;
-        let Ok(offset) = i32::try_from(if rises { one.high } else { one.high.max(other.high) }) else {
-            return Value::Near { base: Base::ENTRY, offset: i32::MAX };
-        };
-        if rises || matches!(old, Value::Near { .. }) || matches!(new, Value::Near { .. }) {
-            return Value::Near { base: one.base, offset };
+        let is_bounded = !rises && self.span(old).is_some() && self.span(new).is_some();
+        let offset = i32::try_from(if rises { one.high } else { one.high.max(other.high) });
+        match (offset, self.is_allocated(old), self.is_allocated(new)) {
+            (Ok(offset), false, false) => Value::Near { base: one.base, offset },
+            (Ok(offset), ..) if is_bounded => {
+                let residue = self.residue(old).filter(|&residue| Some(residue) == self.residue(new));
+                Value::Below { residue, base: one.base, offset }
+            }
+            (_, false, _) => self.near(old, 0),
+            _ => self.near(new, 0),
         }
-        let residue = self.residue(old).filter(|&residue| Some(residue) == self.residue(new));
-        Value::Below { residue, base: one.base, offset }
     }
 
     /// `value`, with no mention of a base that `site` is about to make anew.
@@ -182,6 +203,7 @@ impl Bases {
         let span = self.outside(site, Span::at(base, offset));
         match (value, i32::try_from(span.high)) {
             _ if span.base == base => value,
+            (Value::Near { .. }, _) if self.is_allocated(value) => Value::ANYWHERE,
             (Value::Near { .. }, Ok(offset)) => Value::Near { base: span.base, offset },
             (_, Ok(offset)) => Value::Below { residue: self.residue(value), base: span.base, offset },
             (_, Err(_)) => Value::Lost,

@@ -224,7 +224,7 @@ fn doubt(problem: Problem) -> String {
         Problem::Mmx => "cannot show that the MMX state is left",
         Problem::Unfollowed(Reason::Undecodable) => "these bytes are no instruction that the decoder knows",
         Problem::Unfollowed(Reason::LeavesCode) => "execution goes on from here to where there is no code",
-        Problem::Unfollowed(Reason::ComputedJump) => "the targets of this computed jump cannot be found",
+        Problem::Unfollowed(Reason::ComputedJump) => "the targets of this computed jump or call cannot be found",
         Problem::Unfollowed(Reason::JumpWithFrame) => {
             "this jump goes through a pointer while the frame is still in use"
         }

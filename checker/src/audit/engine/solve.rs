@@ -123,6 +123,15 @@ impl Engine {
         self.faults.iter().map(|fault| fault.problem)
     }
 
+    /// Set if the last function solved may make a misaligned call: to whether its state shows that it does.
+    pub fn misaligned_call(&self) -> Option<bool> {
+        self.faults
+            .iter()
+            .filter(|fault| matches!(fault.problem, Problem::Misaligned(_)))
+            .map(|fault| fault.certain)
+            .max()
+    }
+
     /// What the last function solved does to its caller. Only [`Settings::summarize`] makes the exit state meaningful.
     pub fn summary(&self) -> &Summary {
         &self.machine.summary
@@ -187,8 +196,8 @@ impl Labels {
         let (state, progress) = (&mut self.states[label], &mut self.progress[label]);
         let backward = from.is_some_and(|from| target <= from);
         // Every cycle comes back to some meeting that has been visited, though not always by a backward edge.
-let widen = progress.visit != 0;
-let changed = if !progress.reached || !graph.labels[label].is_meeting {
+        let widen = progress.visit != 0;
+        let changed = if !progress.reached || !graph.labels[label].is_meeting {
             let changed = !progress.reached || *state != machine.state;
             state.clone_from(&machine.state);
             changed
@@ -205,12 +214,7 @@ let changed = if !progress.reached || !graph.labels[label].is_meeting {
 }
 
 /// Merges states whose stack pointers differ, or once did. Tells whether the label's state changed.
-fn meet_on_new_base(
-    state: &mut State,
-    progress: &mut Progress,
-    machine: &mut Machine,
-    at: u32, widen: bool,
-) -> bool {
+fn meet_on_new_base(state: &mut State, progress: &mut Progress, machine: &mut Machine, at: u32, widen: bool) -> bool {
     let old = state.get(Location::RSP);
     let met = state.meet_stack_pointers(&machine.state, at, &mut machine.bases, progress.revisions >= PATIENCE);
     let new = met.unwrap_or_else(|| {

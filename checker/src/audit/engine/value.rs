@@ -127,6 +127,8 @@ pub enum Destination {
 
 impl Value {
     pub const NUMBER: Self = Self::Number { zeros: 0, typical: 0 };
+    /// A stack address about which nothing more is known.
+    pub const ANYWHERE: Self = Self::Near { base: Base::FOREIGN, offset: 0 };
     pub const RETURN_ADDRESS: Self = Self::entry(Location::RETURN_ADDRESS);
 
     pub const fn entry(location: Location) -> Self {

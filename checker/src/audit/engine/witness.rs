@@ -11,7 +11,7 @@ use iced_x86::{ConditionCode, Instruction, InstructionInfoFactory, Mnemonic, OpA
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::fault::{Fault, Problem};
-use super::graph::{Code, Flow};
+use super::graph::{Code, Flow, NOWHERE};
 use super::machine::{Callees, Machine};
 use super::solve::Engine;
 use super::state::{State, mode};
@@ -61,6 +61,8 @@ enum Spoiled {
 
 struct Search<'a> {
     code: Code<'a>,
+    /// The landing pads that calls reach with different stacks. Some of those calls cannot throw.
+    doubtful_pads: Vec<u32>,
     /// Each step of each path: the instruction, and the step before it.
     trail: Vec<(u32, u32)>,
     waiting: VecDeque<Walker>,
@@ -88,9 +90,12 @@ impl Engine {
             known: Vec::new(),
             culprits: Vec::new(),
         };
+        let pads = code.graph.calls.iter().filter_map(|call| Some(call.landing?.target));
+        let doubtful_pads = pads.filter(|&pad| pad < NOWHERE && self.stacks_disagree(code.graph, pad)).collect();
         let (trail, passes, found) = Default::default();
         let mut search = Search {
             code,
+            doubtful_pads,
             trail,
             waiting: [first].into(),
             passes,
@@ -130,7 +135,7 @@ impl Search<'_> {
         let may_jump = condition.is_none_or(|taken| walker.possible() & taken != 0);
         let before = (machine.state.intact(), machine.state.surviving(), machine.state.modes);
         let next = machine.advance(code, callees, at, |machine, target| {
-            if may_jump {
+            if may_jump && !self.doubtful_pads.contains(&target) {
                 let known = walker.known.clone();
                 condition.inspect(|&taken| walker.assume(taken));
                 self.fork(walker, machine, target);
@@ -151,6 +156,8 @@ impl Search<'_> {
             .into_iter()
             .filter(|(old, new, _)| old != new && new & mode::ON != 0)
             .for_each(|(.., what)| walker.blame(what));
+        // On a stack that cannot be followed, nothing more is certain.
+        let is_lost = machine.faults.iter().any(|fault| fault.problem == Problem::StackPointerLost);
         machine.faults.drain(..).filter(|fault| fault.certain && may_jump).for_each(|fault| self.record(walker, fault));
 
         if let Some(taken) = condition {
@@ -159,7 +166,7 @@ impl Search<'_> {
             }
             walker.assume(!taken);
         }
-        next
+        next.filter(|_| !is_lost)
     }
 
     fn fork(&mut self, walker: &Walker, machine: &Machine, target: u32) {

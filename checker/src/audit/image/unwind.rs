@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, EhFrame, EndianSlice, LittleEndian, Reader as _, UnwindContext, UnwindSection,
+    BaseAddresses, CallFrameInstruction, CallFrameInstructionIter, CfaRule, CieOrFde, EhFrame, EndianSlice,
+    LittleEndian, Reader as _, UnwindContext, UnwindSection,
 };
 
 use super::{Image, Reader};
@@ -37,7 +38,6 @@ enum Description {
 struct Row {
     addresses: Range<u64>,
     rule: Option<FrameRule>,
-    pushed_arguments: i32,
 }
 
 /// The unwind data of the code that one function reaches.
@@ -47,6 +47,8 @@ pub struct Unwind {
     rows: Vec<Row>,
     /// Ranges of calls, and where their exceptions land.
     landings: Vec<(Range<u64>, u64)>,
+    /// From each address on, the bytes of arguments that are pushed.
+    pushed_arguments: Vec<(u64, i32)>,
     /// Ranges of Windows code, and their frames' sizes.
     sizes: Vec<(Range<u64>, i64)>,
 }
@@ -151,6 +153,7 @@ impl Unwind {
     pub fn clear(&mut self) {
         self.rows.clear();
         self.landings.clear();
+        self.pushed_arguments.clear();
         self.sizes.clear();
     }
 
@@ -167,18 +170,35 @@ impl Unwind {
         let Ok(entry) = section.fde_from_offset(&bases, offset.into(), EhFrame::cie_from_offset) else { return false };
         let mut rows = entry.rows(&section, &bases, &mut self.context).ok();
         while let Some(row) = rows.as_mut().and_then(|rows| rows.next_row().ok().flatten()) {
-            let (addresses, rule) = (row.start_address()..row.end_address(), FrameRule::of(row.cfa()));
-            self.rows.push(Row { addresses, rule, pushed_arguments: row.saved_args_size() as i32 });
+            // The outermost function of a thread has no caller whose frame could be described.
+            let has_caller = row.register(gimli::X86_64::RA) != Some(gimli::RegisterRule::Undefined);
+            let (addresses, rule) =
+                (row.start_address()..row.end_address(), FrameRule::of(row.cfa()).filter(|_| has_caller));
+            self.rows.push(Row { addresses, rule });
         }
         self.rows.sort_by_key(|row| row.addresses.start);
         let is_read = match entry.lsda() {
             Some(gimli::Pointer::Direct(table)) if image.section(table).is_some() => {
+                self.read_pushed_arguments(entry.instructions(&section, &bases), frame.addresses.start);
                 self.read_exception_table(image, table, frame.addresses.start).is_some()
             }
             _ => true,
         };
         self.landings.sort_by_key(|landing| landing.0.start);
         is_read
+    }
+
+    /// The library's rows restore this size along with a remembered state, which real unwinders do not.
+    fn read_pushed_arguments(&mut self, mut instructions: CallFrameInstructionIter<'_, Bytes<'_>>, mut address: u64) {
+        self.pushed_arguments.push((address, 0));
+        while let Ok(Some(instruction)) = instructions.next() {
+            match instruction {
+                CallFrameInstruction::AdvanceLoc { delta } => address = address.wrapping_add(delta.into()),
+                CallFrameInstruction::ArgsSize { size } => self.pushed_arguments.push((address, size as i32)),
+                _ => {}
+            }
+        }
+        self.pushed_arguments.sort_by_key(|pushed| pushed.0);
     }
 
     /// Reads the call sites of a table in the format that GCC's and LLVM's personality routines share.
@@ -235,7 +255,18 @@ impl Unwind {
     pub fn landing(&self, address: u64) -> Option<(u64, i32)> {
         let after = self.landings.partition_point(|landing| landing.0.start <= address);
         let landing = self.landings[..after].last().filter(|landing| landing.0.contains(&address))?;
-        Some((landing.1, self.row(address).map_or(0, |row| row.pushed_arguments)))
+        let after = self.pushed_arguments.partition_point(|pushed| pushed.0 <= address);
+        Some((landing.1, self.pushed_arguments[..after].last().map_or(0, |pushed| pushed.1)))
+    }
+
+    /// The size of the pushed arguments is kept right only at calls that can throw. Where it is wrong, the call cannot.
+    pub fn may_throw(&self, call: u64, pad: u64, popped: i32) -> bool {
+        match (self.rule(call), self.rule(pad)) {
+            (Some(call), Some(pad)) if call.register == STACK_POINTER && pad.register == STACK_POINTER => {
+                call.offset.wrapping_sub(popped.into()) == pad.offset
+            }
+            _ => true,
+        }
     }
 
     pub fn landing_pads(&self) -> impl Iterator<Item = u64> {

@@ -24,6 +24,8 @@ pub struct Outcome {
     pub may_return: bool,
     /// Whether it writes to its caller's frame, beyond its home space.
     pub writes_above: bool,
+    /// Whether it turned out to be a nameless part of the functions that jump to it.
+    pub is_part: bool,
     pub callees: Box<[u32]>,
     /// The functions that it jumps to or into.
     pub jumps: Box<[u32]>,
@@ -64,7 +66,8 @@ impl<'a> Analyst<'a> {
         let mut outcome = Outcome {
             is_proved,
             may_return: summary.exit.is_some() || !is_followed,
-            writes_above: summary.writes.iter().any(|written| written.end > own_space),
+            writes_above: summary.writes.iter().any(|written| written.0.end > own_space),
+            is_part: false,
             callees: distinct(&mut self.tracer.callees),
             jumps: distinct(&mut self.tracer.jumps),
             conclusion: Conclusion::default(),
@@ -109,9 +112,9 @@ impl<'a> Analyst<'a> {
             return None;
         }
         let mut summary = self.engine.summary().clone();
-        summary.misaligned &= residue != ALIGNED;
-        summary.misaligned |= self.engine.problems().any(|problem| matches!(problem, Problem::Misaligned(_)));
-        Some(summary)
+        summary.misaligned = summary.misaligned.filter(|_| residue != ALIGNED).max(self.engine.misaligned_call());
+        // A doubt that remains when it is called as the convention says is the function's own.
+        (residue != ALIGNED || summary.misaligned != Some(false)).then_some(summary)
     }
 
     /// Traces and solves in turn, until the indirect jumps lead to no new code.
@@ -185,8 +188,10 @@ impl Callees for Context<'_> {
         let home_space = if callee.is_public { abi.home_space() } else { 0 };
         // No alignment that a function could need is odd.
         match self.summary(function, residue.unwrap_or(1)) {
-            Some(summary) if is_helper || (summary.keeps(abi) && !(summary.misaligned && residue == Some(ALIGNED))) => {
-                Effect::Summarized { summary, home_space }
+            Some(summary)
+                if is_helper || (summary.keeps(abi) && (summary.misaligned.is_none() || residue != Some(ALIGNED))) =>
+            {
+                Effect::Summarized { summary, home_space, is_certain: self.knowledge.of(function).is_violated }
             }
             // It gets a verdict of its own then. But without unwind data it is unlikely to be a compiler's.
             None if is_helper && callee.frame.is_none() => Effect::Unknown,

@@ -1,12 +1,13 @@
 //! Finding the targets of indirect jumps.
 //!
-//! A table runs from the address that the code computes up to the next address that anything else refers to, for as
-//! long as its entries point at code. A jump through a plain pointer goes to a label whose address is taken, or is a
+//! A table runs from the address that the code computes up to the next address that anything else refers to (or as far
+//! as its range check allows, if that is further), for as long as its entries point at code.
+//! A jump through a plain pointer goes to a label whose address is taken, or is a
 //! tail call. As a check on both, a function with such jumps must have no code that nothing leads to.
 
 use std::ops::Range;
 
-use iced_x86::OpKind;
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
 use super::trace::Tracer;
 use crate::audit::engine::{Callee, Destination, Engine, Flow, FrameRule, Reason, Table, Width};
@@ -45,12 +46,13 @@ impl Tracer<'_> {
     }
 
     fn add_targets(&mut self, resolution: &mut Resolution, jump: u64, destination: Destination, tables: &[Table]) {
+        let bound = guarded_count(&self.instructions[..self.instructions.partition_point(|other| other.ip() <= jump)]);
         let is_followed = match destination {
             Destination::Table(table) if table.base == 0 && table.width == Width::Pointer => {
-                self.read_table(resolution, table) || self.add_labels(resolution, jump)
+                self.read_table(resolution, table, bound) || self.add_labels(resolution, jump)
             }
-            Destination::Table(table) => self.read_table(resolution, table),
-            Destination::AnyTable => tables.iter().all(|&table| self.read_table(resolution, table)),
+            Destination::Table(table) => self.read_table(resolution, table, bound),
+            Destination::AnyTable => tables.iter().all(|&table| self.read_table(resolution, table, None)),
             Destination::Address(address) => {
                 match self.jump(address) {
                     Some(callee) => resolution.leaves = Some(callee),
@@ -67,12 +69,15 @@ impl Tracer<'_> {
     }
 
     /// Adds a table's entries, and tells whether they are a jump table's.
-    fn read_table(&mut self, resolution: &mut Resolution, table: Table) -> bool {
+    fn read_table(&mut self, resolution: &mut Resolution, table: Table, count: Option<u64>) -> bool {
         let (image, functions) = (&self.program.image, &self.program.functions);
         let Some(section) = image.section(table.address).filter(|section| !section.is_mutable) else { return false };
         let rest = table.address + 1..section.addresses.end;
         let mut end = functions.references(rest.clone()).first().copied().unwrap_or(rest.end);
         let size = if table.width == Width::Pointer { 8 } else { 4 };
+        // Other code may refer to the middle of a table, as the start of an array that is indexed from more than 0.
+        let guarded_end = table.address.saturating_add(count.unwrap_or(0).saturating_mul(size));
+        end = end.max(guarded_end.min(rest.end));
         let mut entry = table.address;
         while entry + size <= end && !(section.is_code && self.has_decoded(entry)) {
             let Some(target) = self.read_entry(table, entry) else { break };
@@ -199,4 +204,26 @@ impl Tracer<'_> {
             (start, falls_in) = (start.max(next.end), falls_on);
         }
     }
+}
+
+/// The number of indices that pass a `cmp index, limit; ja` just before the table jump that ends `code`.
+fn guarded_count(code: &[Instruction]) -> Option<u64> {
+    const LONGEST_DISPATCH: usize = 8;
+    let mut index = Register::None;
+    for pair in code.windows(2).rev().take(LONGEST_DISPATCH) {
+        let [before, instruction] = [&pair[0], &pair[1]];
+        let (written, read) = (instruction.op0_register().full_register(), instruction.op1_register().full_register());
+        match instruction.mnemonic() {
+            _ if before.next_ip() != instruction.ip() || !Transfer::of(before).falls_through() => return None,
+            Mnemonic::Ja if before.mnemonic() == Mnemonic::Cmp && index != Register::None => {
+                let limit = before.try_immediate(1).ok().filter(|_| before.op0_register().full_register() == index)?;
+                return limit.checked_add(1);
+            }
+            _ if index == Register::None && instruction.memory_index_scale() >= 4 => index = instruction.memory_index(),
+            _ if index == Register::None || written != index => {}
+            Mnemonic::Mov | Mnemonic::Movzx if read != Register::None => index = read,
+            _ => return None,
+        }
+    }
+    None
 }

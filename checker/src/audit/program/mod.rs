@@ -20,6 +20,9 @@ use super::image::Image;
 use super::{Abi, Options};
 use crate::{Finding, Report, Verdict};
 
+/// The rules that a helper and its callers may agree to depart from.
+const NEGOTIABLE: [&str; 4] = ["callee-saved", "call-alignment", "direction-flag", "mmx-state"];
+
 pub(super) struct Program<'a> {
     image: Image<'a>,
     options: &'a Options,
@@ -37,6 +40,7 @@ struct Facts {
     has_failed: bool,
     is_helper: bool,
     is_proved: bool,
+    is_violated: bool,
     never_returns: bool,
 }
 
@@ -150,6 +154,7 @@ impl<'a> Program<'a> {
                 is_helper: old.is_helper || (!function.is_public && (has_failed || outcome.writes_above)),
                 is_proved: old.is_proved
                     || (outcome.is_proved && (known.is_second_try() || outcome.callees.is_empty())),
+                is_violated: old.is_violated || outcome.conclusion.verdict() == Verdict::Violated,
                 never_returns: old.never_returns || !outcome.may_return,
             }
         });
@@ -173,9 +178,18 @@ impl<'a> Program<'a> {
         for (helper, callers) in callers {
             let is_called = callers.iter().any(|&caller| outcomes[caller as usize].callees.contains(&helper));
             // What is only jumped to was followed as part of each function that does so.
+            outcomes[helper as usize].is_part = !is_called && self.function(helper).names.is_empty();
             if let Some(own) = if is_called { analyst.judge_as_helper(helper) } else { Some(Conclusion::default()) } {
                 let breaks = std::mem::replace(&mut outcomes[helper as usize].conclusion, own);
                 waiting.push((helper, callers, private_convention(&breaks)));
+            } else {
+                // Without a summary, nothing tells a private convention from a broken one.
+                let findings = outcomes[helper as usize].conclusion.findings.iter_mut();
+                for (standing, _) in
+                    findings.filter(|finding| finding.0 == Standing::Violation && NEGOTIABLE.contains(&finding.1.rule))
+                {
+                    *standing = Standing::Doubt;
+                }
             }
         }
         let mut is_settled: Vec<bool> =
@@ -210,7 +224,7 @@ impl<'a> Program<'a> {
                     self.options.allow.pass_over(&names);
                     return None;
                 }
-                if function.is_part {
+                if function.is_part || outcome.is_part {
                     return (!is_entered)
                         .then_some(Err((name, "it starts inside a frame, and no function was seen to reach it")));
                 }

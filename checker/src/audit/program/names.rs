@@ -106,12 +106,14 @@ pub fn never_returns(name: &str) -> bool {
     is_thrower || NAMES.contains(&name)
 }
 
+/// `r10` and `r11`.
+pub const PROBE_SCRATCH: u16 = 0b11 << 10;
+
 /// For a routine that compilers call outside the convention, the general registers that it changes.
 pub fn hook(name: &str) -> Option<u16> {
-    const R10_R11: u16 = 0b11 << 10;
     match name {
-        "__chkstk" | "__chkstk_ms" | "___chkstk_ms" | "__rust_probestack" => Some(R10_R11),
-        "mcount" | "_mcount" | "__fentry__" => Some(R10_R11),
+        "__chkstk" | "__chkstk_ms" | "___chkstk_ms" | "__rust_probestack" => Some(PROBE_SCRATCH),
+        "mcount" | "_mcount" | "__fentry__" => Some(PROBE_SCRATCH),
         Binding::TLS_DESCRIPTOR => Some(1 << Location::RAX.0),
         _ => None,
     }

@@ -6,10 +6,11 @@
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::functions::Function;
 use super::indirect::Resolution;
 use super::{Knowledge, Program, names};
 use crate::audit::Abi;
-use crate::audit::engine::{Call, Callee, Code, Flow, Graph, Landing, NOWHERE, Reason, STOP};
+use crate::audit::engine::{Call, Callee, Code, Flow, FrameRule, Graph, Landing, NOWHERE, Reason, STOP};
 use crate::audit::image::{Kind, Reader, Unwind};
 use crate::audit::transfer::{Transfer, is_padding};
 
@@ -206,7 +207,9 @@ impl<'a> Tracer<'a> {
 
     fn call_target(&mut self, call: &Instruction, before: Option<&Instruction>) -> Target {
         let plain = |callee| Target { callee, returns: true, ends_a_function: false };
-        let target = if call.op0_kind() == OpKind::NearBranch64 {
+        let target = if self.is_stack_probe(call, before) {
+            plain(Callee::Hook(names::PROBE_SCRATCH))
+        } else if call.op0_kind() == OpKind::NearBranch64 {
             let callee = if call.near_branch64() == call.next_ip() { Callee::Next } else { Callee::Local(NO_FUNCTION) };
             self.target(call.near_branch64()).unwrap_or(plain(callee))
         } else {
@@ -223,6 +226,19 @@ impl<'a> Tracer<'a> {
             self.callees.push(function);
         }
         target
+    }
+
+    /// A stripped file has no name for its stack probe, but only a probe stands between `mov eax, SIZE` and `sub rsp, rax`.
+    fn is_stack_probe(&mut self, call: &Instruction, before: Option<&Instruction>) -> bool {
+        const SUB_RSP_RAX: [[u8; 3]; 2] = [[0x48, 0x29, 0xc4], [0x48, 0x2b, 0xe0]];
+        before.is_some_and(|before| {
+            before.code() == iced_x86::Code::Mov_r32_imm32 && before.op0_register() == Register::EAX
+        }) && self.reader.bytes(call.next_ip()).is_some_and(|after| SUB_RSP_RAX.contains(&after))
+            && self
+                .program
+                .functions
+                .starting_at(call.near_branch_target())
+                .is_some_and(|callee| self.program.function(callee).names.is_empty())
     }
 
     /// The function that starts at `address`, here or in another file.
@@ -309,6 +325,19 @@ impl<'a> Tracer<'a> {
                 || (target.ends_a_function && self.knowledge.is_second_try()))
     }
 
+    /// Whether a branch is one that its compiler knew is never taken. Such a branch aims at an empty block, at the end of
+    /// the function or the start of its cold part, and so at unrelated code that has another frame.
+    fn aims_at_nothing(&self, branch: &Instruction, target: u64) -> bool {
+        let is_edge = |function: &Function| {
+            function.addresses.end == target || (function.is_part && function.addresses.start == target)
+        };
+        self.regions.iter().any(|&region| is_edge(self.program.function(region)))
+            && self
+                .unwind
+                .rule(branch.ip())
+                .is_some_and(|rule| rule != self.unwind.rule(target).unwrap_or(FrameRule::ENTRY))
+    }
+
     fn connect(&mut self) {
         self.decoded.sort_by_key(|decoded| decoded.0.ip());
         self.labels.sort_unstable();
@@ -328,6 +357,11 @@ impl<'a> Tracer<'a> {
                 _ => find(instruction.next_ip()),
             };
             let flow = match *link {
+                _ if instruction.is_jcc_short_or_near()
+                    && self.aims_at_nothing(instruction, instruction.near_branch_target()) =>
+                {
+                    Flow::Branch(NOWHERE)
+                }
                 Link::Tail(callee) => Flow::Tail(callee),
                 Link::Call(_) if self.has_unreadable_table => Flow::Unfollowed(Reason::ExceptionTable),
                 Link::Call(target) => {
@@ -335,6 +369,7 @@ impl<'a> Tracer<'a> {
                         next = STOP;
                     }
                     let landing = self.unwind.landing(instruction.next_ip().wrapping_sub(1));
+                    let landing = landing.filter(|&(pad, popped)| self.unwind.may_throw(instruction.ip(), pad, popped));
                     graph.add_call(Call {
                         callee: target.callee,
                         landing: landing.map(|(pad, popped)| Landing { target: find(pad), popped }),
@@ -344,10 +379,13 @@ impl<'a> Tracer<'a> {
                     next = find(instruction.near_branch_target());
                     Flow::Plain
                 }
+
                 Link::Plain(Transfer::Branch) => Flow::Branch(find(instruction.near_branch_target())),
                 Link::Plain(Transfer::IndirectJump) => match self.resolutions.get(&instruction.ip()) {
                     Some(known) => {
-                        graph.add_indirect(known.targets.iter().map(|&target| find(target)), known.leaves, known.doubt)
+                        let find =
+                            |&target| if self.aims_at_nothing(instruction, target) { NOWHERE } else { find(target) };
+                        graph.add_indirect(known.targets.iter().map(find), known.leaves, known.doubt)
                     }
                     None => graph.add_indirect(std::iter::empty(), None, Some(Reason::ComputedJump)),
                 },

@@ -19,12 +19,13 @@ use crate::audit::engine::value::{Nibble, Value};
 pub struct Summary {
     /// The state after it has returned; `None` if it never does.
     pub exit: Option<State>,
-    /// The bytes that it may write above its return address, counted from that address.
-    pub writes: Vec<Range<i32>>,
+    /// The bytes that it may write above its return address, counted from that address, and whether it is
+    /// certain to on some path.
+    pub writes: Vec<(Range<i32>, bool)>,
     /// Whether it calls other code before setting the direction flag and the MMX state itself.
     pub passes_modes_on: bool,
-    /// Whether it goes wrong with the stack alignment that it was summarized for.
-    pub misaligned: bool,
+    /// Set if it may go wrong with the stack alignment that it was summarized for: to whether it certainly does.
+    pub misaligned: Option<bool>,
 }
 
 impl Summary {
@@ -44,6 +45,8 @@ pub enum Effect {
     Summarized {
         summary: Arc<Summary>,
         home_space: i32,
+        /// Whether some path is known on which it breaks the convention. If not, what it seems to change is only in doubt.
+        is_certain: bool,
     },
     /// It may break the convention in ways that could not be followed.
     Unknown,
@@ -72,8 +75,10 @@ impl Machine {
             self.push(self.relative(instruction.next_ip()).map_or(Value::Data, Value::Address), 8);
             return true;
         }
-        if instruction.op0_kind() == OpKind::Memory {
-            self.read(instruction, 0);
+        // A call into the middle of unrolled code reaches no function that is audited.
+        if instruction.op0_kind() != OpKind::NearBranch64 && matches!(self.read(instruction, 0), Value::Indexed(_)) {
+            self.doubt(Problem::Unfollowed(Reason::ComputedJump));
+            return false;
         }
         self.expose(i64::MIN..0, Hazard::BelowCall);
         self.run_callee(callee, callees, false)
@@ -105,9 +110,9 @@ impl Machine {
                 self.run_standard(abi, is_tail);
                 true
             }
-            Effect::Summarized { summary, home_space } => {
+            Effect::Summarized { summary, home_space, is_certain } => {
                 self.give_home_space(home_space, is_tail);
-                self.run_summary(&summary)
+                self.run_summary(&summary, is_certain)
             }
             Effect::Unknown => {
                 self.doubt(Problem::Unfollowed(Reason::Helper));
@@ -140,7 +145,7 @@ impl Machine {
         } else if !is_tail && greatest > (-size).into() {
             self.fault(Problem::HomeSpace, least > (-size).into());
         }
-        self.note_write(stack_pointer, size);
+        self.note_write(stack_pointer, size, stack_pointer.0 == Base::ENTRY);
         self.expose(0..size.into(), Hazard::HomeSpace);
     }
 
@@ -162,18 +167,21 @@ impl Machine {
         self.state.slots = slots;
     }
 
-    fn run_summary(&mut self, summary: &Summary) -> bool {
+    fn run_summary(&mut self, summary: &Summary, is_certain: bool) -> bool {
         let entry = self.state.get(Location::RSP).plus(-8);
-        if summary.misaligned {
+        if let Some(certain) = summary.misaligned {
             let residue = self.bases.residue(self.state.get(Location::RSP));
-            self.fault(Problem::Misaligned(residue), residue.is_some());
+            self.fault(Problem::Misaligned(residue), certain && residue.is_some());
         }
         if summary.passes_modes_on {
             self.check_modes();
         }
-        for range in &summary.writes {
-            let address = entry.plus(range.start.into());
-            self.store(Access { address, size: range.end.saturating_sub(range.start), direct: true }, Value::Data);
+        for (range, is_certain) in &summary.writes {
+            let (address, size) = (entry.plus(range.start.into()), range.end.saturating_sub(range.start));
+            match address.anchor() {
+                Some(place) if !is_certain => self.cast_doubt(place, size, true),
+                _ => self.store(Access { address, size, direct: true }, Value::Data),
+            }
         }
         let Some(exit) = &summary.exit else { return false };
         let before = self.state.clone();
@@ -181,9 +189,7 @@ impl Machine {
             Value::Entry { location: Location::RETURN_ADDRESS, .. } => Value::Data,
             Value::Entry { location, offset } => before.get(location).plus(offset.into()),
             Value::Stack { base: Base::ENTRY, offset, .. } => entry.plus(offset.into()),
-            Value::Below { .. } | Value::Near { .. } | Value::Stack { .. } => entry
-                .anchor()
-                .map_or(Value::Lost, |(base, offset)| Value::Near { base, offset: offset.saturating_sub(64) }),
+            Value::Below { .. } | Value::Near { .. } | Value::Stack { .. } => Value::ANYWHERE,
             Value::Derived { location, change } => {
                 self.changed(before.get(location), Value::Data, change).unwrap_or(Value::NUMBER)
             }
@@ -194,7 +200,11 @@ impl Machine {
         let locations = Locations::GENERAL.with(Locations::LANES).with(Locations::CONTROL_WORDS);
         let after: Vec<_> = locations.iter().map(|location| (location, translate(exit.get(location)))).collect();
         exit.escaped.iter().for_each(|location| self.escape(before.get(location)));
-        after.into_iter().for_each(|(location, value)| self.set(location, value));
+        for (location, value) in after {
+            let is_in_doubt =
+                !is_certain && self.preserved.contains(location) && exit.get(location) != Value::entry(location);
+            self.set(location, if is_in_doubt { Value::Lost } else { value });
+        }
         let inherit =
             |left: u8, found: u8| if left & mode::INHERITED == 0 { left } else { left ^ mode::INHERITED | found };
         self.state.modes = exit.modes.combine(before.modes, inherit);
@@ -320,7 +330,7 @@ impl Machine {
 
     /// Records a write that may reach the caller's frame.
     #[inline]
-    pub(super) fn note_write(&mut self, place: (Base, i32), size: i32) {
+    pub(super) fn note_write(&mut self, place: (Base, i32), size: i32, mut is_certain: bool) {
         let (least, greatest) = self.bases.distance(place, (Base::ENTRY, 0));
         let end = greatest + i64::from(size);
         if end <= 8 || place.0 == Base::FOREIGN {
@@ -329,14 +339,16 @@ impl Machine {
         let clamp = |bound: i64| bound.clamp(8, i32::MAX.into()) as i32;
         let mut written = clamp(least)..clamp(end);
         let is_crowded = self.summary.writes.len() >= MAX_WRITTEN_RANGES;
-        self.summary.writes.retain(|other| {
-            let merges = is_crowded || (other.start <= written.end && written.start <= other.end);
+        is_certain &= !is_crowded;
+        self.summary.writes.retain(|(other, as_certain)| {
+            let merges =
+                is_crowded || (*as_certain == is_certain && other.start <= written.end && written.start <= other.end);
             if merges {
                 written = written.start.min(other.start)..written.end.max(other.end);
             }
             !merges
         });
-        self.summary.writes.push(written);
+        self.summary.writes.push((written, is_certain));
     }
 
     /// Records an access that faults unless its address is a multiple of 16.
@@ -344,7 +356,10 @@ impl Machine {
         if let (Some(_), Some((base, offset))) = (self.settings.summarize, access.address.anchor()) {
             let address =
                 if let Value::Near { .. } = access.address { Value::stack(base, offset) } else { access.address };
-            self.summary.misaligned |= self.bases.residue(address) != Nibble::of(0);
+            let residue = self.bases.residue(address);
+            if residue != Nibble::of(0) {
+                self.summary.misaligned = self.summary.misaligned.max(Some(residue.is_some()));
+            }
         }
     }
 }

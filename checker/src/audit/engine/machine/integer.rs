@@ -150,9 +150,9 @@ impl Machine {
                 left.times(1 << count(bits))
             }
             (Xor | Rol | Ror, _) => {
-                self.changed(left, right, Change::Scrambled).unwrap_or_else(|| disguised(left, right))
+                self.changed(left, right, Change::Scrambled).unwrap_or_else(|| self.disguised(left, right))
             }
-            _ => self.changed(left, right, Change::Cut).unwrap_or_else(|| disguised(left, right)),
+            _ => self.changed(left, right, Change::Cut).unwrap_or_else(|| self.disguised(left, right)),
         };
         self.write_result(instruction, result);
     }
@@ -173,20 +173,13 @@ impl Machine {
     pub(super) fn sum(&self, left: Value, right: Value) -> Value {
         match (left, right) {
             (value, Value::Constant(amount)) | (Value::Constant(amount), value) => value.plus(amount.into()),
-            _ => match (left.anchor().zip(Some(right)), right.anchor().zip(Some(left))) {
-                (Some(((base, offset), index)), _) | (_, Some(((base, offset), index))) => {
-                    Value::Near { base, offset: offset.saturating_add(index.typical()) }
-                }
-                _ => match (left, right) {
-                    (Value::Address(table) | Value::Indexed(table), _) | (_, Value::Address(table)) => {
-                        Value::Indexed(table)
-                    }
-                    _ => self.changed(left, right, Change::Added).unwrap_or(Value::Number {
-                        zeros: left.zeros().min(right.zeros()),
-                        typical: left.typical().saturating_add(right.typical()),
-                    }),
-                },
-            },
+            _ if left.anchor().is_some() => self.bases.near(left, right.typical()),
+            _ if right.anchor().is_some() => self.bases.near(right, left.typical()),
+            (Value::Address(table) | Value::Indexed(table), _) | (_, Value::Address(table)) => Value::Indexed(table),
+            _ => self.changed(left, right, Change::Added).unwrap_or(Value::Number {
+                zeros: left.zeros().min(right.zeros()),
+                typical: left.typical().saturating_add(right.typical()),
+            }),
         }
     }
 
@@ -223,7 +216,7 @@ impl Machine {
                 Value::Below { residue: crate::audit::engine::bases::rounded_down(residue, bits), base, offset }
             }
             (_, Value::Constant(0..), _) => Value::Number { zeros: left.zeros().max(right.zeros()), typical: 0 },
-            _ if left.anchor().is_some() || right.anchor().is_some() => disguised(left, right),
+            _ if left.anchor().is_some() || right.anchor().is_some() => self.disguised(left, right),
             _ => Value::Number { zeros: left.zeros().max(right.zeros()), typical: 0 },
         }
     }
@@ -264,16 +257,16 @@ impl Machine {
 
     /// A word that has some bytes of each value.
     pub(super) fn blend(&self, one: Value, other: Value) -> Value {
-        self.changed(one, other, Change::Cut).unwrap_or_else(|| disguised(one, Value::Data))
+        self.changed(one, other, Change::Cut).unwrap_or_else(|| self.disguised(one, Value::Data))
     }
-}
 
-/// The result of bit operations that are not followed. A stack address may well survive them.
-fn disguised(left: Value, right: Value) -> Value {
-    match left.anchor().or(right.anchor()) {
-        Some((base, offset)) => Value::Near { base, offset },
-        None if left.is_computed() || right.is_computed() => Value::NUMBER,
-        None => Value::Data,
+    /// The result of bit operations that are not followed. A stack address may well survive them.
+    fn disguised(&self, left: Value, right: Value) -> Value {
+        match [left, right].into_iter().find(|value| value.anchor().is_some()) {
+            Some(pointer) => self.bases.near(pointer, 0),
+            None if left.is_computed() || right.is_computed() => Value::NUMBER,
+            None => Value::Data,
+        }
     }
 }
 

@@ -101,7 +101,7 @@ impl Machine {
                 if !stale {
                     self.check_red_zone((base, offset), access);
                 }
-                self.load_slot((base, offset), access.size)
+                self.load_slot((base, offset), access.size, access.direct)
             }
             Value::Below { .. } | Value::Near { .. } | Value::Lost if access.size == 8 => {
                 let is_save = |slot: &Slot| self.is_precious(slot.value) && slot.value != Value::RETURN_ADDRESS;
@@ -119,7 +119,7 @@ impl Machine {
         }
     }
 
-    fn load_slot(&self, place: (Base, i32), size: i32) -> Value {
+    fn load_slot(&self, place: (Base, i32), size: i32, direct: bool) -> Value {
         let in_callers_frame = self.settings.summarize.is_some() && place.0 == Base::ENTRY && place.1 > 0;
         let mut value = if place.0 == Base::FOREIGN || in_callers_frame { Value::Lost } else { Value::Data };
         for slot in &self.state.slots {
@@ -128,7 +128,7 @@ impl Machine {
             }
             if slot.base == place.0 && self.may_overlap(slot, place, size) {
                 value = self.blend(value, slot.value);
-            } else if self.may_overlap(slot, place, size) && !self.bases.is_variable(place.0) {
+            } else if self.may_overlap(slot, place, size) && (direct || !self.bases.is_variable(place.0)) {
                 value = Value::Lost;
             }
         }
@@ -155,7 +155,7 @@ impl Machine {
                 self.remember((base, offset), access.size, value, true);
             }
             Value::Below { base, offset, .. } | Value::Near { base, offset } => {
-                if !self.settings.data_pointers && !self.bases.is_variable(base) {
+                if !self.settings.data_pointers && !self.bases.is_allocated(access.address) {
                     self.cast_doubt((base, offset), access.size, false);
                 }
                 self.escape(value);
@@ -169,7 +169,7 @@ impl Machine {
         // What `alloca` returned is taken to be large enough for what is stored through it.
         let in_allocation = !access.direct && place.1 >= 0 && self.bases.is_variable(place.0);
         if !in_allocation {
-            self.note_write(place, access.size);
+            self.note_write(place, access.size, place.0 == Base::ENTRY);
         }
         let mut index = 0;
         while let Some(&slot) = self.state.slots.get(index) {
@@ -192,7 +192,7 @@ impl Machine {
 
     /// A store that may or may not reach `place`: the slots there can no longer be relied on.
     pub(super) fn cast_doubt(&mut self, place: (Base, i32), size: i32, exact: bool) {
-        self.note_write(place, size);
+        self.note_write(place, size, false);
         for index in 0..self.state.slots.len() {
             let slot = self.state.slots[index];
             let is_elsewhere = slot.base != place.0 && self.bases.is_variable(place.0);
@@ -271,7 +271,7 @@ impl Machine {
     }
 
     pub(super) fn pop(&mut self, size: i32) -> Value {
-        let value = self.load_slot(self.state.stack_pointer(), size);
+        let value = self.load_slot(self.state.stack_pointer(), size, true);
         self.set_stack_pointer(self.state.get(Location::RSP).plus(size.into()));
         value
     }

@@ -116,8 +116,9 @@ impl Machine {
             }
             if register.is_gpr() {
                 let location = general(register);
-                let anchor = self.state.get(location).anchor().filter(|_| instruction.is_string_instruction());
-                self.set(location, anchor.map_or(result, |(base, offset)| Value::Near { base, offset }));
+                let old = self.state.get(location);
+                let advances = instruction.is_string_instruction() && old.anchor().is_some();
+                self.set(location, if advances { self.bases.near(old, 0) } else { result });
             } else if register.is_vector_register() {
                 self.note_vector_write(instruction, register);
                 (0..2).for_each(|half| self.set_lane(Location::lane(register.number(), half), result));
@@ -145,10 +146,11 @@ impl Machine {
             && instruction.op1_kind() == OpKind::Register;
         let is_inexact = is_bit_string || matches!(used.access(), OpAccess::CondWrite | OpAccess::CondRead);
         if let (true, Some((base, offset))) = (is_inexact, access.address.anchor()) {
-            access.address = Value::Near { base, offset };
-            if is_write(used.access()) && !self.settings.data_pointers {
-                self.cast_doubt((base, offset), access.size, true);
+            if is_write(used.access()) && !self.settings.data_pointers && !self.bases.is_allocated(access.address) {
+                let is_exact = matches!(access.address, Value::Stack { .. });
+                self.cast_doubt((base, offset), access.size, is_exact);
             }
+            access.address = Value::ANYWHERE;
         }
         if is_write(used.access()) {
             self.store(access, result);
