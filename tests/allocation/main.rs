@@ -2,6 +2,7 @@
 
 mod alloc;
 mod check;
+mod explain;
 mod schema;
 
 use std::ffi::OsStr;

@@ -5,7 +5,7 @@
 
 use regcert_model::{Block, Loc, Problem, Site, Solution, Value};
 
-use super::event::{Event, Need, destroyed};
+use super::event::{Event, destroyed};
 use super::graph::ENTRY;
 use super::lower::Code;
 use super::places::{Place, WIDEST};

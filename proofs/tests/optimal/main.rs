@@ -41,7 +41,7 @@ fn no_allocator_beats_a_checked_optimum() {
     };
     let correct = names("allocations").into_iter().filter(|name| name.contains("/accept_"));
     let mut solved = 0;
-    for path in names("reference").into_iter().chain(correct) {
+    for path in names("reference").into_iter().filter(|name| name.ends_with(".ra")).chain(correct) {
         for problem in problems(&path) {
             let optimum = match allocate(&problem, AMPLE) {
                 Err(Error::Unsupported("calls that return twice")) => continue,

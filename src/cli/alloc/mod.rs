@@ -1,16 +1,19 @@
 //! `regcert alloc`: solves allocation problems, and checks each answer before it is written.
 
+pub mod solver;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use regcert_alloc::{Allocator, Context, Error};
+use regcert_alloc::Context;
 use regcert_checker::replay::Replay;
 use regcert_model::text::{self, Function};
-use regcert_model::{Problem, Site, Solution};
+use regcert_model::{Problem, Solution};
 
+use self::solver::Solver;
 use super::check::source::Source;
 use super::{exit_code, files};
 
@@ -43,24 +46,16 @@ enum Form {
     Json,
 }
 
-/// The choice of an allocator.
-#[derive(clap::Args)]
-pub struct Solver {
-    /// greedy (the default), pack, linear, color, ssa, promote or stack
-    #[arg(long, value_name = "NAME")]
-    pub allocator: Option<Allocator>,
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let source = Source::open(&args.input)?;
     let functions = source.well_formed_functions()?;
-    let allocator = args.solver.allocator.unwrap_or_default();
-    let solve = |context: &mut Context, function: &Function| context.allocate(&function.problem, allocator);
+    args.solver.ensure_built_in()?;
+    let solve = |context: &mut Context, function: &Function| args.solver.solve(context, &function.problem, false);
     let solved: Vec<_> = functions.par_iter().map_init(Context::new, solve).collect();
 
     let (mut solutions, mut replay) = (Vec::new(), Replay::new());
     for (function, solution) in functions.iter().zip(solved) {
-        let solution = solution.map_err(|error| unsolvable(&source, function, &error))?;
+        let solution = solution.map_err(|it| source.error(function.span(it.site), &it.message))?;
         if let Err(rejection) = replay.check(&function.problem, &solution) {
             writeln!(std::io::stderr(), "error: a bug in regcert: the checker rejects its allocation {rejection}")?;
             return Ok(exit_code(true));
@@ -82,13 +77,4 @@ impl Args {
 
 fn print<'a>(form: Form, pairs: impl Iterator<Item = (&'a Problem, Option<&'a Solution>)>) -> String {
     if form == Form::Json { text::print_json(pairs) } else { text::print_ra_file(pairs) }
-}
-
-/// The error for a function that no allocation can satisfy, pointing at the cause.
-pub fn unsolvable(source: &Source, function: &Function, error: &Error) -> anyhow::Error {
-    let site = match *error {
-        Error::Unsplittable(edge) => Site::Edge(edge),
-        _ => error.inst().map_or(Site::Function, Site::Inst),
-    };
-    source.error(function.span(site), &format!("cannot allocate `{}`: {error}", function.problem.name))
 }

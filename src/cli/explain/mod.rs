@@ -1,0 +1,223 @@
+//! `regcert explain`: shows where each value of a function went, and why.
+//!
+//! `rows` lays the solved function out as lines, `holdings` finds what each location holds between them, and `story`
+//! puts the allocator's decisions into words. The three pictures (`terminal`, `html`, `dot`) only draw that.
+
+mod dot;
+mod holdings;
+mod html;
+mod rows;
+mod story;
+mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use regcert_alloc::{Context, Decision, Survey};
+use regcert_checker::replay::{self, Rejection};
+use regcert_model::text::{self, Function};
+use regcert_model::{Class, Loc, Problem, Site, Solution, Value};
+
+use self::holdings::Holding;
+use self::rows::Row;
+use super::alloc::solver::Solver;
+use super::check::source::Source;
+use super::report::printable;
+use super::{exit_code, files, source};
+
+/// Show where each value went and why: as a chart, a web page or an interference graph
+#[derive(clap::Args)]
+#[command(after_help = "\
+A solved .ra or JSON file is shown as it is, unless --allocator is given. Exit 1: that solution is wrong.
+
+Examples:
+  regcert explain problem.ra
+  regcert explain main.ll --function parse --allocator linear
+  regcert explain rejected.ra --html why.html
+  regcert explain problem.ra --dot - | dot -Tsvg > graph.svg")]
+pub struct Args {
+    /// Problems or solutions as .ra or JSON, or a program as .ll, .bc or .c; `-` is standard input
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The function to show [default: all in the terminal; otherwise the only one, or the first that is wrong]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    #[command(flatten)]
+    solver: Solver,
+    /// Leave the allocator only N registers of each class
+    #[arg(long, value_name = "N")]
+    registers: Option<usize>,
+    /// Write a self-contained web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the coloured interference graph, for Graphviz
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
+}
+
+/// A function with a solution, right or wrong.
+struct Solved {
+    problem: Problem,
+    solution: Solution,
+    /// The allocator, if the solution did not come with the input.
+    allocator: Option<&'static str>,
+    decisions: Vec<Decision>,
+    rejection: Option<Box<Rejection>>,
+}
+
+/// All that the pictures show.
+struct View<'a> {
+    solved: &'a Solved,
+    survey: Survey<'a>,
+    rows: Vec<Row>,
+    /// In order of their starts.
+    holdings: Vec<Holding>,
+    /// The locations that hold something: registers, then slots.
+    lanes: Vec<Loc>,
+    /// By position, two to an instruction: how many values of each class are live.
+    pressure: Vec<[u32; 3]>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    args.solver.ensure_built_in()?;
+    let solved = load(&args)?;
+    let wrong = solved.iter().find(|function| function.rejection.is_some());
+    if args.html.is_none() && args.dot.is_none() {
+        solved.iter().try_for_each(|function| files::print(terminal::render(&View::new(function)?)))?;
+    } else {
+        let names = || some_names(solved.iter().map(|function| &function.problem));
+        ensure!(
+            wrong.is_some() || solved.len() == 1,
+            "a picture shows one function; pass --function and one of {}",
+            names()
+        );
+        let view = View::new(wrong.unwrap_or(&solved[0]))?;
+        args.html.iter().try_for_each(|path| files::write(path, html::render(&view)))?;
+        args.dot.iter().try_for_each(|path| files::write(path, dot::render(&view)))?;
+    }
+    Ok(exit_code(wrong.is_some()))
+}
+
+fn load(args: &Args) -> Result<Vec<Solved>> {
+    let (name, text) = (files::name(&args.input), source::read(&args.input)?);
+    if is_program(&args.input, &text) {
+        let mut options = regcert::Options::default();
+        options.registers = args.registers;
+        let problems =
+            regcert::problems(text.as_str(), &options).map_err(|error| source::locate(&args.input, &error))?;
+        let solve = |problem| solve(args, problem, None).map_err(|(_, cause)| anyhow!("{name}: {}", printable(&cause)));
+        return select(args, problems, |problem| problem)?.into_iter().map(solve).collect();
+    }
+    let source = Source::new(name, text);
+    let solve = |function: Function| {
+        let mut problem = function.problem.clone();
+        args.registers.into_iter().for_each(|count| regcert_alloc::limit_registers(&mut problem.machine, count));
+        // Without operands there is no location to give, so the text is its own solution.
+        let given = function.solution.clone().or_else(|| problem.operands.is_empty().then(Solution::default));
+        let given = given.filter(|_| !args.solver.is_chosen() && args.registers.is_none());
+        solve(args, problem, given).map_err(|(site, cause)| source.error(function.span(site), &cause))
+    };
+    select(args, source.well_formed_functions()?, |function| &function.problem)?.into_iter().map(solve).collect()
+}
+
+/// Whether the input is LLVM IR. A name settles it; otherwise `.ra` is known by its first word.
+fn is_program(path: &Path, text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    let first = lines.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).next().unwrap_or_default();
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("ra" | "json") => false,
+        _ => !text::is_json(text) && !["version", "machine"].iter().any(|word| first.eq_ignore_ascii_case(word)),
+    }
+}
+
+fn select<T>(args: &Args, mut functions: Vec<T>, problem: fn(&T) -> &Problem) -> Result<Vec<T>> {
+    let (file, names) = (files::name(&args.input), some_names(functions.iter().map(problem)));
+    ensure!(!functions.is_empty(), "{file} defines no function");
+    if let Some(name) = &args.function {
+        functions.retain(|function| problem(function).name == *name);
+        if functions.is_empty() {
+            bail!("{file} has no function `{}`; it has {names}", printable(name));
+        }
+    }
+    Ok(functions)
+}
+
+fn some_names<'a>(problems: impl ExactSizeIterator<Item = &'a Problem>) -> String {
+    const SHOWN: usize = 8;
+    let more = problems.len().saturating_sub(SHOWN);
+    let names: Vec<_> = problems.take(SHOWN).map(|problem| format!("`{}`", printable(&problem.name))).collect();
+    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+fn solve(args: &Args, problem: Problem, given: Option<Solution>) -> Result<Solved, (Site, String)> {
+    let (mut context, allocator) = (Context::new(), given.is_none().then(|| args.solver.name()));
+    let solution = given.map_or_else(|| args.solver.solve(&mut context, &problem, true), Ok);
+    let solution = solution.map_err(|unsolved| (unsolved.site, unsolved.message))?;
+    match replay::check(&problem, &solution).err() {
+        Some(rejection) if rejection.is_malformed() => Err((rejection.site, rejection.message)),
+        rejection => Ok(Solved { problem, solution, allocator, decisions: context.decisions().to_vec(), rejection }),
+    }
+}
+
+impl<'a> View<'a> {
+    fn new(solved: &'a Solved) -> Result<Self> {
+        let Solved { problem, solution, .. } = solved;
+        let survey = Survey::new(problem).map_err(|error| anyhow!("in `{}`: {error}", printable(&problem.name)))?;
+        let mut pressure = vec![[0; 3]; 2 * problem.insts.len()];
+        for value in (0..problem.values.len()).map(Value::new) {
+            survey.live_ranges(value).flatten().for_each(|at| pressure[at][survey.class(value) as usize] += 1);
+        }
+        let rows = rows::of(problem, solution);
+        let holdings = holdings::find(problem, solution, &survey, &rows);
+        let mut lanes: Vec<_> = holdings.iter().map(|holding| holding.loc).collect();
+        lanes.sort_unstable();
+        lanes.dedup();
+        Ok(Self { solved, survey, rows, holdings, lanes, pressure })
+    }
+
+    fn problem(&self) -> &'a Problem {
+        &self.solved.problem
+    }
+
+    fn lane(&self, loc: Loc) -> usize {
+        self.lanes.partition_point(|&lane| lane < loc)
+    }
+
+    /// What the checker has to say of `row`.
+    fn remarks(&self, row: Row) -> impl Iterator<Item = &str> {
+        self.solved.rejection.iter().flat_map(move |rejection| {
+            let remarks = rejection.remarks.iter().map(|remark| (remark.site, &*remark.message));
+            let all = remarks.chain([(rejection.site, &*rejection.message)]);
+            all.filter(move |&(site, _)| row.shows(site)).map(|(_, message)| message)
+        })
+    }
+
+    /// The classes that have values, each with its peak pressure and its number of registers.
+    fn classes(&self) -> impl Iterator<Item = (Class, u32, u32)> {
+        let peak = |class: Class| self.pressure.iter().map(|live| live[class as usize]).max().unwrap_or(0);
+        let classes =
+            Class::ALL.into_iter().map(move |it| (it, peak(it), self.survey.allocatable().mask(it).count_ones()));
+        classes.filter(|&(_, peak, _)| peak > 0)
+    }
+
+    /// The machine, the allocator, the cost and the peak pressure, in one line.
+    fn summary(&self) -> String {
+        let Solved { problem, solution, allocator, .. } = self.solved;
+        let author = allocator.map_or("as given".to_owned(), |name| format!("by {name}"));
+        let mut parts = vec![format!("{}, {author}", problem.machine.kind.name())];
+        parts.extend(regcert_alloc::cost(problem, solution).map(|cost| {
+            let counts = [
+                ("move", cost.moves),
+                ("spill", cost.spills),
+                ("reload", cost.reloads),
+                ("remat", cost.remats),
+                ("save", cost.saves),
+            ];
+            let counts = counts.map(|(what, count)| format!("{count} {what}{}", if count == 1 { "" } else { "s" }));
+            format!("cost {:.1} ({})", cost.total, counts.join(", "))
+        }));
+        parts.extend(self.classes().map(|(class, peak, has)| format!("{} pressure {peak} of {has}", class.name())));
+        parts.join("; ")
+    }
+}

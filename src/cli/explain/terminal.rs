@@ -1,0 +1,103 @@
+//! The chart for a terminal: time runs down, with a read and a write slot for each line, and a lane for each location.
+
+use regcert_model::{Loc, Value};
+
+use super::rows::{Row, Side};
+use super::{View, story};
+use crate::cli::report::printable;
+
+/// With more slots than this, one lane counts the values that are in memory.
+const MOST_SLOT_LANES: usize = 4;
+const WIDEST_NAME: usize = 8;
+
+/// The values in a lane at one time, each with whether it has just arrived.
+type Cell = Vec<(Value, bool)>;
+
+pub fn render(view: &View) -> String {
+    let problem = view.problem();
+    let mut text = format!("function {}: {}\n\n", printable(&problem.name), view.summary());
+    text += &align(&chart(view));
+    text.push('\n');
+    let mut table = vec![["value", "type", "where", "why"].map(String::from).to_vec()];
+    for story in story::all(view) {
+        let (name, ty) = (problem.value_name(story.value).into(), problem.values[story.value.index()].name().into());
+        table.push(vec![name, ty, story.places_text(problem), story.reasons.join("; ")]);
+    }
+    table[0].truncate(if view.solved.decisions.is_empty() { 3 } else { 4 });
+    text += &align(&table);
+    if let Some(rejection) = &view.solved.rejection {
+        text += &format!("\nerror[{}]: {}\n", rejection.rule.name(), printable(&rejection.message));
+        let path: Vec<_> = rejection.path.iter().map(|&block| problem.block_name(block)).collect();
+        text.extend((path.len() > 1).then(|| format!("  on the path {}\n", printable(&path.join(" → ")))));
+    }
+    text + "\n"
+}
+
+fn chart(view: &View) -> Vec<Vec<String>> {
+    let problem = view.problem();
+    let registers = view.lanes.partition_point(|loc| matches!(loc, Loc::Reg(_)));
+    let shown = if view.lanes.len() - registers > MOST_SLOT_LANES { registers } else { view.lanes.len() };
+    let classes: Vec<_> = view.classes().map(|(class, ..)| class).collect();
+    let mut heading = vec![String::new(), String::new()];
+    heading.extend(classes.iter().map(|class| class.name().to_owned()));
+    heading.extend(view.lanes[..shown].iter().map(|&loc| problem.machine.loc_name(loc).into_owned()));
+    heading.extend((shown < view.lanes.len()).then(|| "memory".to_owned()));
+
+    let (mut lines, mut held, mut coming) = (vec![heading], Vec::new(), view.holdings.iter().peekable());
+    let mut cells_at = |slot: usize| {
+        held.extend(std::iter::from_fn(|| coming.next_if(|holding| holding.slots.start <= slot)));
+        held.retain(|holding| holding.slots.end > slot);
+        let mut cells = vec![Cell::new(); view.lanes.len().min(shown + 1)];
+        held.iter().for_each(|it| cells[view.lane(it.loc).min(shown)].push((it.value, it.slots.start == slot)));
+        cells
+    };
+    for (index, &row) in view.rows.iter().enumerate() {
+        let inst = if let Row::Inst(inst) = row { Some(inst.index()) } else { None };
+        for half in 0..if row.is_heading() { 1 } else { 2 } {
+            let slot_name = if row.is_heading() { "" } else { ["r", "w"][half] };
+            let mut line =
+                vec![inst.filter(|_| half == 0).map(|it| it.to_string()).unwrap_or_default(), slot_name.into()];
+            let live = |class| inst.map(|inst| view.pressure[2 * inst + half][class as usize].to_string());
+            line.extend(classes.iter().map(|&class| live(class).unwrap_or_default()));
+            let cells = cells_at(2 * index + half);
+            line.extend(cells[..shown].iter().map(|cell| draw(view, cell, row.is_heading())));
+            line.extend(cells.get(shown).map(|rest| rest.len().to_string()));
+            line.extend((half == 0).then(|| code(view, row)));
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+/// A value's name where it arrives and at each heading, and then a line for as long as it stays.
+fn draw(view: &View, cell: &Cell, at_heading: bool) -> String {
+    match cell.iter().find(|&&(_, arrives)| arrives || at_heading) {
+        Some(&(value, _)) => {
+            let name = view.problem().value_name(value);
+            match name.char_indices().nth(WIDEST_NAME - 1).filter(|_| name.chars().count() > WIDEST_NAME) {
+                Some((cut, _)) => format!("{}…", &name[..cut]),
+                None => name.into_owned(),
+            }
+        }
+        None => if cell.is_empty() { "." } else { "│" }.to_owned(),
+    }
+}
+
+fn code(view: &View, row: Row) -> String {
+    let tokens = row.tokens(view.problem(), &view.solved.solution, Side::Both, |_| None);
+    let indent = if row.is_heading() { "" } else { "  " };
+    let remarks = view.remarks(row).map(|remark| format!("   <-- {remark}"));
+    tokens.into_iter().map(|(text, _)| text).chain(remarks).fold(indent.to_owned(), |line, part| line + &part)
+}
+
+/// Lines up the columns. A line's last cell may be of any length.
+fn align(table: &[Vec<String>]) -> String {
+    let table: Vec<Vec<_>> = table.iter().map(|line| line.iter().map(|cell| printable(cell)).collect()).collect();
+    let columns = table.iter().map(Vec::len).max().unwrap_or(0);
+    let width = |column: usize| table.iter().filter_map(|line| line.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<_> =
+        (0..columns).map(|column| width(column).filter(|_| column + 1 < columns).unwrap_or(0).min(40)).collect();
+    let line =
+        |line: &Vec<_>| line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    table.iter().map(|cells| line(cells).trim_end().to_owned() + "\n").collect()
+}
