@@ -19,7 +19,7 @@ fn a_certificate_holds_for_its_own_object_and_source_alone() {
     let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
     write("in.ll", corpus("sample.ll").as_bytes());
     write("other.ll", corpus("sample.ll").replace("17", "18").as_bytes());
-    write("empty.cert", b"regcert-certificate 1\n");
+    write("empty.cert", b"regcert-certificate 1\nend-certificate\n");
     write("newer.cert", b"\nregcert-certificate 2\n");
     write("cut.o", b"\x7fELF\x02\x01");
     for (arguments, code, said) in [
@@ -28,7 +28,7 @@ fn a_certificate_holds_for_its_own_object_and_source_alone() {
         ("check in.cert --object in.o --source in.ll", 0, "proved"),
         ("check in.cert", 0, "there is no object to compare"),
         ("check in.cert --object other.o", 1, "but found"),
-        ("check in.cert --object cut.o", 1, "not a usable ELF64 object"),
+        ("check in.cert --object cut.o", 2, "cut.o cannot be read as ELF64"),
         ("check in.cert --object in.o --source other.ll", 1, "names another source than other.ll"),
         ("check in.cert --object in.ll", 2, "in.ll is not an ELF object"),
         ("check empty.cert --object in.o", 2, "empty.cert has no function"),

@@ -50,6 +50,6 @@ fn bad_text_is_refused_at_its_line() {
         let error = Certificate::parse(&text.replacen(old, new, 1)).unwrap_err();
         assert!(error.line == line && error.message.contains(cause), "{new}: {error}");
     }
-    assert!(Certificate::parse(text.trim_end().trim_end_matches("end")).unwrap_err().message.contains("cut short"));
+    assert!(Certificate::parse(&text[..text.find("\nend\n").unwrap()]).unwrap_err().message.contains("cut short"));
     assert_eq!(Certificate::parse("").unwrap_err().line, 1);
 }

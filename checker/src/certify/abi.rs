@@ -13,6 +13,7 @@ const WIN64_INTEGERS: [Reg; 4] = [RCX, RDX, R8, R9];
 const INTEGER_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 
 /// The registers that a callee preserves, `rsp` aside.
+#[inline]
 pub(super) fn preserved(abi: Abi) -> u32 {
     let common = bit(RBX) | bit(RBP) | bit(R12) | bit(R13) | bit(R14) | bit(R15);
     let xmm6_to_xmm15 = !(bit(xmm(6)) - 1);
@@ -20,6 +21,7 @@ pub(super) fn preserved(abi: Abi) -> u32 {
 }
 
 /// The registers that a callee may destroy.
+#[inline]
 pub(super) fn volatile(abi: Abi) -> u32 {
     !(preserved(abi) | bit(RSP))
 }

@@ -1,6 +1,6 @@
 //! What links 1 to 3 hand to link 4.
 
-use regcert_model::x64::{Abi, Address, Anchor, Arg, Constant, Instr, Listing, MachineFunction, Op, Size, Virtual};
+use regcert_model::x64::{Abi, Anchor, Constant, Listing, MachineFunction, Op};
 
 use super::abi;
 use super::fault::{Checked, reject};
@@ -36,7 +36,7 @@ pub(super) enum Transfer {
 }
 
 impl ExpectedCode {
-    pub(super) fn new(function: &MachineFunction, listing: &mut Listing) -> Checked<Self> {
+    pub(super) fn new(function: &MachineFunction, listing: &mut Listing, is_auditable: bool) -> Checked<Self> {
         let mut code = Vec::with_capacity(listing.blocks.iter().map(|block| block.code.len()).sum());
         let mut block_ends = Vec::with_capacity(listing.blocks.len());
         let (abi, mut transfers) = (function.signatures[0].abi, Vec::new());
@@ -61,7 +61,7 @@ impl ExpectedCode {
         let labels = function.labels.iter().zip(&listing.labels).map(|((_, name), &block)| (name.clone(), block));
         Ok(Self {
             name: function.problem.name.clone(),
-            audit: (!function.code.iter().any(|instr| strays(function, instr))).then_some(abi),
+            audit: is_auditable.then_some(abi),
             code,
             transfers,
             block_ends,
@@ -76,17 +76,6 @@ impl ExpectedCode {
     pub fn name(&self) -> &str {
         &self.name
     }
-}
-
-/// Whether `instr` touches a fixed place outside the stack variable that it names.
-///
-/// Optimizers leave such code on paths that a correct program never takes. The certificate assumes as much of every
-/// access, but the auditor cannot, and would report what the access hits. Link 2 alone then vouches for the frame.
-fn strays(function: &MachineFunction, instr: &Instr<Virtual>) -> bool {
-    let Address { anchor: Anchor::Object(object), index: None, displacement, .. } = instr.address else { return false };
-    let room = function.objects.get(object as usize).map_or(0, |object| i64::from(object.size));
-    let is_outside = |size: Size| displacement < 0 || i64::from(displacement) + i64::from(size.bytes()) > room;
-    instr.op != Op::Lea && instr.args.iter().any(|arg| matches!(*arg, Arg::Mem(size) if is_outside(size)))
 }
 
 /// A list of names in two allocations.

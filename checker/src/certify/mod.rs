@@ -89,7 +89,7 @@ impl Certifier {
         self.timings.listing += lap();
         self.rewrites.apply(&mut self.listing, rewrites)?;
         self.timings.rewrites += lap();
-        let expected = ExpectedCode::new(function, &mut self.listing);
+        let expected = ExpectedCode::new(function, &mut self.listing, !self.rebuilder.strays());
         self.timings.listing += lap();
         expected
     }

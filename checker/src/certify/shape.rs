@@ -53,6 +53,7 @@ static MNEMONICS: LazyLock<Vec<[Mnemonic; 17]>> = LazyLock::new(|| {
 });
 
 /// Whether the immediate of `op` is a signed number as wide as its first argument. Any other is an unsigned byte.
+#[inline]
 pub(super) fn has_signed_immediate(op: Op) -> bool {
     use Op::*;
     matches!(op, Mov | Add | Adc | Sub | Sbb | And | Or | Xor | Cmp | Test | Imul)
@@ -85,6 +86,7 @@ pub(super) struct Shape {
     pub imm: i64,
 }
 
+#[inline]
 fn register(reg: Reg, size: Size) -> Option<Register> {
     let row = match reg.class() {
         Class::Int if size <= Size::Qword => size as usize,
@@ -96,6 +98,7 @@ fn register(reg: Reg, size: Size) -> Option<Register> {
 
 impl Shape {
     /// The shape of `instr`, unless it names something that the machine lacks.
+    #[inline]
     pub fn of(instr: &Instr<Reg>) -> Option<Self> {
         let mnemonic = MNEMONICS[instr.op as usize][instr.cond.map_or(16, |cond| cond as usize)];
         let mut args = [Field::None; 3];
@@ -127,11 +130,13 @@ impl Shape {
     }
 
     /// How many arguments it has.
+    #[inline]
     pub fn arity(&self) -> usize {
         3 - self.args.iter().rev().take_while(|&&field| field == Field::None).count()
     }
 
     /// Whether `found` is this instruction. Where a branch or a `rip`-relative address leads is left to the caller.
+    #[inline]
     pub fn matches(&self, found: &Instruction) -> bool {
         let segment = if self.anchor == Anchor::Thread { Register::FS } else { Register::None };
         let count = found.op_count() as usize;
@@ -147,6 +152,7 @@ impl Shape {
                 || symmetric && self.has(self.args[0], found, 1) && self.has(self.args[1], found, 0))
     }
 
+    #[inline]
     fn has(&self, field: Field, found: &Instruction, position: u32) -> bool {
         match (field, found.op_kind(position)) {
             (Field::Reg(register), OpKind::Register) => found.op_register(position) == register,
@@ -160,6 +166,7 @@ impl Shape {
         }
     }
 
+    #[inline]
     fn has_address(&self, found: &Instruction) -> bool {
         match self.anchor {
             Anchor::None | Anchor::Thread => {
@@ -176,6 +183,7 @@ impl Shape {
     }
 }
 
+#[inline]
 fn signed_immediate(found: &Instruction, kind: OpKind) -> Option<i64> {
     Some(match kind {
         OpKind::Immediate8 | OpKind::Immediate8to16 | OpKind::Immediate8to32 | OpKind::Immediate8to64 => {

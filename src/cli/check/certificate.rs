@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use object::Endianness;
+use object::read::elf::ElfFile64;
 use regcert_checker::{Finding, Report, Verdict, certify};
 use regcert_model::x64::certificate::Certificate;
 use sha2::{Digest, Sha256};
@@ -26,6 +28,9 @@ pub fn check(name: &str, text: &str, object: Option<&Path>, source: Option<&Path
 fn read_object(path: &Path) -> Result<Vec<u8>> {
     let bytes = files::read(path)?;
     ensure!(bytes.starts_with(b"\x7fELF"), "{} is not an ELF object", files::name(path));
+    if let Err(error) = ElfFile64::<Endianness>::parse(&*bytes) {
+        bail!("{} cannot be read as ELF64; is it cut short? {error}", files::name(path));
+    }
     Ok(bytes)
 }
 

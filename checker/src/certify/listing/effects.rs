@@ -38,6 +38,7 @@ impl Builder<'_> {
     }
 
     /// The registers that link 1 took `site` to destroy.
+    #[inline]
     pub(super) fn clobbered(&self, site: Site<'_>) -> u32 {
         site.clobbers.map_or(0, |entry| {
             let clobbers = &self.problem.clobbers[entry as usize];
@@ -80,7 +81,9 @@ impl Builder<'_> {
         let Examination { written, flags_are_junk, .. } = examination;
         let Form { args, flags_read, flags_set, flags_spoiled, .. } = *form;
         self.overwrite(written)?;
-        self.check_memory(site, &real, args)?;
+        if real.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) || self.function.frame_pointer {
+            self.check_memory(site, &real, args)?;
+        }
         self.flags.read(flags_read)?;
         self.flags.write(flags_set, if flags_are_junk { flags_set | flags_spoiled } else { flags_spoiled });
         self.emit(real);
@@ -88,6 +91,7 @@ impl Builder<'_> {
     }
 
     /// `site` with its real registers and address. The registers of the address must hold `significant` bytes.
+    #[inline]
     pub(super) fn resolve(&self, site: Site<'_>, significant: u32) -> Checked<Instr<Reg>> {
         let code = site.code;
         let mut real = Instr::new(code.op, &[]);
@@ -126,6 +130,7 @@ impl Builder<'_> {
     }
 
     /// Checks the argument that is in memory, or is `rsp`.
+    #[inline]
     fn check_memory(&mut self, site: Site<'_>, real: &Instr<Reg>, touches: [Touch; 3]) -> Checked {
         for ((arg, real_arg), touch) in site.code.args.into_iter().zip(real.args).zip(touches) {
             match (arg, real_arg) {
@@ -153,6 +158,7 @@ impl Builder<'_> {
 }
 
 impl Examination<'_> {
+    #[inline]
     fn run(&mut self) -> Checked {
         let (code, form) = (self.site.code, self.form);
         let is_idiom = code.args[0] == code.args[1] && demand::cancels_out(code.op);
@@ -217,6 +223,7 @@ impl Examination<'_> {
     }
 
     /// The argument at `position`, which names `operand`, is read.
+    #[inline]
     fn read(&mut self, position: usize, operand: usize, size: Size) -> Checked {
         let declared = self.site.operands[operand];
         let held = if declared.role.writes() { 0 } else { declared.ty.bytes() };
@@ -274,6 +281,7 @@ impl Examination<'_> {
         self.define(result, valid)
     }
 
+    #[inline]
     fn define(&mut self, result: usize, valid: u32) -> Checked {
         let bytes = self.site.operands[result].ty.bytes();
         ensure!(bytes <= valid, "effects", "operand {result} has {bytes} bytes, of which it defines {valid}");

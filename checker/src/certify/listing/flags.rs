@@ -35,6 +35,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
+    #[inline]
     pub fn read(&mut self, flags: u8) -> Checked {
         let bad = flags & self.spoiled;
         ensure!(bad == 0, "flags", "it reads {}, which an earlier instruction has left undefined", name(bad));
@@ -42,6 +43,7 @@ impl Summary {
         Ok(())
     }
 
+    #[inline]
     pub fn write(&mut self, set: u8, spoiled: u8) {
         self.touched |= set | spoiled;
         self.spoiled = self.spoiled & !set | spoiled;

@@ -90,6 +90,7 @@ pub(super) struct Forms(FxHashMap<u64, Option<Form>>);
 
 impl Forms {
     /// The effects of `instr`, or `None` if x86-64 with SSE2 has no instruction of its form.
+    #[inline]
     pub fn get(&mut self, instr: &Instr<Reg>) -> Option<&Form> {
         self.0.entry(key(instr)).or_insert_with(|| shared(instr)).as_ref()
     }
@@ -101,17 +102,20 @@ fn shared(instr: &Instr<Reg>) -> Option<Form> {
     analysed.0.entry(key(instr)).or_insert_with(|| analyse(instr)).clone()
 }
 
+#[inline]
 fn is_shift(op: Op) -> bool {
     matches!(op, Op::Shl | Op::Shr | Op::Sar | Op::Rol | Op::Ror | Op::Shld | Op::Shrd)
 }
 
 /// An immediate with the same effects as that of `instr`: shifts by 0, by 1 and by more differ in their flags.
+#[inline]
 fn sample_immediate(instr: &Instr<Reg>) -> i64 {
     let mask = if matches!(instr.args[0], Arg::Reg(_, Size::Qword) | Arg::Mem(Size::Qword)) { 63 } else { 31 };
     if is_shift(instr.op) { (instr.imm & mask).min(2) } else { 2 }
 }
 
 /// A number that two instructions share only if they have the same sample.
+#[inline]
 fn key(instr: &Instr<Reg>) -> u64 {
     let head = (instr.op as u64) << 8
         | instr.cond.map_or(16, |cond| cond as u64) << 3

@@ -40,9 +40,19 @@ struct Buffers {
     flag_summaries: Vec<flags::Summary>,
     /// The outgoing bytes that have been filled for the next call.
     outgoing: BTreeSet<u64>,
+    /// See [`Rebuilder::strays`].
+    strays: bool,
 }
 
 impl Rebuilder {
+    /// Whether the last function touches a fixed place outside the stack variable that it names.
+    ///
+    /// Optimizers leave such code on paths that a correct program never takes. The certificate assumes as much of every
+    /// access, but the auditor cannot, and would report what the access hits. This link alone then vouches for the frame.
+    pub fn strays(&self) -> bool {
+        self.kept.strays
+    }
+
     /// Replaces `listing` with that of `certificate`, which has passed link 1.
     pub fn rebuild(&mut self, certificate: &FunctionCertificate, listing: &mut Listing) -> Checked {
         let FunctionCertificate { function, solution, frame, layout, .. } = certificate;
@@ -61,6 +71,7 @@ impl Rebuilder {
         kept.origins.clear();
         kept.flag_summaries.clear();
         kept.outgoing.clear();
+        kept.strays = false;
         listing.blocks.clear();
         listing.code.clear();
         listing.successors.clear();
@@ -137,10 +148,12 @@ fn edits_from<K: Ord + Copy>(edits: &[(K, Edit)], key: K) -> &[(K, Edit)] {
 }
 
 impl<'a> Builder<'a> {
+    #[inline]
     fn emit(&mut self, instr: Instr<Reg>) {
         self.listing.code.push(instr);
     }
 
+    #[inline]
     fn site(&self, inst: Inst) -> Site<'a> {
         let data = &self.problem.insts[inst.index()];
         Site {

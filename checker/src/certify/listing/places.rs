@@ -30,6 +30,7 @@ pub(super) fn bytes_of(slot: Slot, count: u32) -> std::ops::Range<u64> {
 
 impl Site<'_> {
     /// The position of the operand that `register` names, unless that is `rsp`.
+    #[inline]
     pub(super) fn operand(&self, register: Virtual) -> Checked<Option<usize>> {
         match register {
             Virtual::Operand(position) if usize::from(position) < self.operands.len() => Ok(Some(position.into())),
@@ -41,6 +42,7 @@ impl Site<'_> {
 
 impl Builder<'_> {
     /// `register`, if a value may be in it.
+    #[inline]
     pub(super) fn value_register(&self, register: Reg) -> Checked<Reg> {
         let exists = register.number() < 16 && register.class() != Class::Vector;
         let holds_frame = register == RSP || (register == RBP && self.function.frame_pointer);
@@ -54,12 +56,14 @@ impl Builder<'_> {
         self.needs_frame().map(|()| RSP)
     }
 
+    #[inline]
     pub(super) fn needs_frame(&self) -> Checked {
         ensure!(self.stage != Stage::Bare, "frame", "it needs the frame, but stands before the prologue");
         Ok(())
     }
 
     /// Checks that the current piece may write the registers in `mask`.
+    #[inline]
     pub(super) fn overwrite(&self, mask: u32) -> Checked {
         let bad = mask & self.untouchable;
         ensure!(bad == 0, "callee-saved", "it writes {}, which has not been saved here", abi::first_name(bad));
@@ -94,6 +98,7 @@ impl Builder<'_> {
     }
 
     /// Accounts for an access to `bytes` bytes of `location`.
+    #[inline]
     pub(super) fn touch(&mut self, location: Loc, bytes: u32, reads: bool, writes: bool) -> Checked {
         match location {
             Loc::Reg(register) if writes => self.overwrite(bit(register))?,
@@ -144,6 +149,7 @@ impl Builder<'_> {
         Ok(Address::at(anchor, displacement))
     }
 
+    #[inline]
     fn address_register(&self, site: Site<'_>, register: Virtual, significant: u32) -> Checked<Reg> {
         let Some(position) = site.operand(register)? else { return self.stack_pointer() };
         let operand = site.operands[position];
@@ -156,11 +162,15 @@ impl Builder<'_> {
     }
 
     /// Checks an access to `bytes` bytes at an address that the machine function names.
-    pub(super) fn access(&self, address: &Address<Virtual>, bytes: u32, touch: Touch) -> Checked {
+    pub(super) fn access(&mut self, address: &Address<Virtual>, bytes: u32, touch: Touch) -> Checked {
         let (anchor, start) = (address.anchor, i64::from(address.displacement));
         let end = start + i64::from(bytes);
         let is_within = |size: u32| start >= 0 && end <= size.into();
         let is_allowed = match anchor {
+            Anchor::Object(entry) if address.index.is_none() => {
+                self.kept.strays |= !is_within(self.function.objects[entry as usize].size);
+                true
+            }
             Anchor::Constant(entry) => !touch.writes && is_within(self.function.constants[entry as usize].size.into()),
             Anchor::Got(_) | Anchor::ThreadOffset(_) => !touch.writes && start == 0 && bytes == 8,
             // The frame's own words may be looked at: the return address, and the caller's frame pointer.

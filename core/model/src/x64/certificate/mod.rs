@@ -17,7 +17,7 @@ use crate::Solution;
 #[cfg(feature = "std")]
 pub use {
     read::{ParseError, is_certificate},
-    write::write_header,
+    write::{write_footer, write_header},
 };
 
 /// The newest version of the file.
@@ -25,6 +25,9 @@ pub const VERSION: u32 = 1;
 
 /// The first word of the file.
 pub const MAGIC: &str = "regcert-certificate";
+
+/// Its last word, without which it has been cut short.
+pub const LAST_WORD: &str = "end-certificate";
 
 /// The certificate of one object.
 #[derive(Clone, Debug, Default, PartialEq)]

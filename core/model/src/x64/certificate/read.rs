@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use super::words::{Parsed, Word, bracketed, expected, number, numbered, read_arg, usual_kind};
-use super::{Certificate, FunctionCertificate, MAGIC, VERSION};
+use super::{Certificate, FunctionCertificate, LAST_WORD, MAGIC, VERSION};
 use crate::x64::{Access, Constant, FrameObject, Instr, Op, Rewrite, Signature};
 use crate::{Block, Clobbers, Constraint, Edge, Edit, Inst, Loc, MachineKind, Operand, RegSet, Slot, Value};
 
@@ -116,6 +116,7 @@ impl<'a> Line<'a> {
 struct Reader {
     certificate: Certificate,
     has_version: bool,
+    has_ended: bool,
     open: Option<FunctionReader>,
 }
 
@@ -133,6 +134,8 @@ impl Reader {
                 }
             },
             (word, _) if !self.has_version => return expected(&format!("`{MAGIC}`"), word),
+            (word, _) if self.has_ended => return expected("the end of the file", word),
+            (LAST_WORD, None) => self.has_ended = true,
             ("source", None) if certificate.source.is_none() => certificate.source = Some(hash(line.word())?),
             ("function", None) => self.open = Some(FunctionReader::new(line)?),
             (word, None) => return expected("`function`", word),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::words::{Word, usual_kind, write_arg};
-use super::{Certificate, FunctionCertificate, MAGIC, VERSION};
+use super::{Certificate, FunctionCertificate, LAST_WORD, MAGIC, VERSION};
 use crate::x64::{Access, Arg, MachineFunction};
 use crate::{Constraint, Edge, Edit, Inst, Loc, Problem, Value};
 
@@ -17,6 +17,11 @@ pub fn write_header(out: &mut String, source: Option<&[u8; 32]>) {
     }
 }
 
+/// Appends the line that closes a certificate.
+pub fn write_footer(out: &mut String) {
+    writeln!(out, "\n{LAST_WORD}").expect(INFALLIBLE);
+}
+
 impl Certificate {
     /// Its file.
     ///
@@ -26,6 +31,7 @@ impl Certificate {
         let mut out = String::new();
         write_header(&mut out, self.source.as_ref());
         self.functions.iter().for_each(|function| function.write(&mut out));
+        write_footer(&mut out);
         out
     }
 }
