@@ -1,8 +1,9 @@
 //! What every allocator knows of a function before it decides anything.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
-use regcert_model::{Area, Block, Class, Constraint, InstKind, Problem, Slot, Type, Value};
+use regcert_model::{Area, Block, BlockData, Class, Constraint, InstKind, Problem, Slot, Type};
 
 use crate::flow::Flow;
 use crate::liveness::Liveness;
@@ -24,6 +25,21 @@ pub(crate) struct Facts {
     pub def_freq: f32,
     /// The summed frequency of its reads by instructions.
     pub use_freq: f32,
+}
+
+impl Facts {
+    #[inline]
+    fn define(&mut self, freq: f32) {
+        self.reassigned = self.def_freq > 0.0;
+        self.def_freq += freq;
+    }
+}
+
+/// Where the operands of all of a block's instructions are in [`Problem::operands`].
+#[inline]
+pub(crate) fn operands_of_block(problem: &Problem, block: &BlockData) -> Range<usize> {
+    let insts = block.insts.range();
+    problem.insts[insts.start].operands.range().start..problem.insts[insts.end - 1].operands.range().end
 }
 
 /// What one entry of [`Problem::clobbers`] destroys.
@@ -53,12 +69,23 @@ pub(crate) struct Analysis {
     pub widest: [Option<Type>; 3],
     /// Whether a call may return twice. Each value then needs a slot that nothing else ever writes.
     pub returns_twice: bool,
+    pub has_copies: bool,
 }
 
 impl Analysis {
     pub fn compute(&mut self, problem: &Problem, options: Options) -> Result<(), Error> {
-        validate(problem)?;
+        self.admit(problem)?;
+        self.analyse(problem, options)
+    }
+
+    /// Resolves the machine, and refuses a malformed problem.
+    pub fn admit(&mut self, problem: &Problem) -> Result<(), Error> {
         self.registers = Registers::new(&problem.machine)?;
+        validate(problem, &self.registers)
+    }
+
+    /// The rest of [`Self::compute`], for a problem of the shape that was admitted.
+    pub fn analyse(&mut self, problem: &Problem, options: Options) -> Result<(), Error> {
         self.flow.compute(problem)?;
         self.liveness.compute(problem, &self.flow)?;
         self.find_calls(problem);
@@ -112,35 +139,26 @@ impl Analysis {
             }
             Facts { ty, class, constant: false, reassigned: false, arrives_in: None, def_freq: 0.0, use_freq: 0.0 }
         }));
-        self.returns_twice = false;
         for (block, data) in problem.blocks.iter().enumerate() {
             let freq = self.flow.freq[block];
-            for &param in problem.params_of(Block::new(block)) {
-                self.define(param, freq, false);
+            problem.params_of(Block::new(block)).iter().for_each(|param| self.facts[param.index()].define(freq));
+            for operand in &problem.operands[operands_of_block(problem, data)] {
+                let facts = &mut self.facts[operand.value.index()];
+                if operand.role.writes() { facts.define(freq) } else { facts.use_freq += freq }
             }
-            for inst in &problem.insts[data.insts.range()] {
-                self.returns_twice |= inst.kind == InstKind::ReturnsTwice;
-                for operand in &problem.operands[inst.operands.range()] {
-                    if operand.role.writes() {
-                        let constant = inst.kind == InstKind::Const && options.has(Feature::Rematerialization);
-                        self.define(operand.value, freq, constant);
-                    } else {
-                        self.facts[operand.value.index()].use_freq += freq;
-                    }
-                }
+        }
+        (self.returns_twice, self.has_copies) = (false, false);
+        for inst in problem.insts.iter().filter(|inst| inst.kind != InstKind::Plain) {
+            self.returns_twice |= inst.kind == InstKind::ReturnsTwice;
+            self.has_copies |= inst.kind == InstKind::Copy;
+            if inst.kind == InstKind::Const && options.has(Feature::Rematerialization) {
+                let facts = &mut self.facts[problem.operands[inst.operands.range().start].value.index()];
+                facts.constant = !facts.reassigned;
             }
         }
         if !problem.fixed_slots.is_empty() {
             self.find_arrivals(problem);
         }
-    }
-
-    #[inline]
-    fn define(&mut self, value: Value, freq: f32, constant: bool) {
-        let facts = &mut self.facts[value.index()];
-        facts.reassigned = facts.def_freq > 0.0;
-        facts.constant = constant && !facts.reassigned;
-        facts.def_freq += freq;
     }
 
     /// Stack arguments may stay where they arrive, if the first instruction is the only one to touch that area.

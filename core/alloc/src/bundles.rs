@@ -49,7 +49,7 @@ impl Bundles {
         affinities.retain(|affinity| !self.merge(analysis, affinity.values, &mut budget));
         self.unmerged = affinities;
         for value in (0..self.leader.len()).map(Value::new) {
-            self.leader[value.index()] = self.find(value);
+            self.leader[value.index()] = find(&mut self.leader, value);
         }
     }
 
@@ -60,18 +60,8 @@ impl Bundles {
         if span.is_empty() { analysis.liveness.segments(leader) } else { &self.merged[span.range()] }
     }
 
-    #[inline]
-    fn find(&mut self, mut value: Value) -> Value {
-        while self.leader[value.index()] != value {
-            let grandparent = self.leader[self.leader[value.index()].index()];
-            self.leader[value.index()] = grandparent;
-            value = grandparent;
-        }
-        value
-    }
-
     fn merge(&mut self, analysis: &Analysis, values: [Value; 2], budget: &mut usize) -> bool {
-        let (first, second) = (self.find(values[0]), self.find(values[1]));
+        let (first, second) = (find(&mut self.leader, values[0]), find(&mut self.leader, values[1]));
         if first == second {
             return true;
         }
@@ -94,6 +84,17 @@ impl Bundles {
         self.scratch = union;
         merges
     }
+}
+
+/// The root of `value` in a union-find forest.
+#[inline]
+pub(crate) fn find(parents: &mut [Value], mut value: Value) -> Value {
+    while parents[value.index()] != value {
+        let grandparent = parents[parents[value.index()].index()];
+        parents[value.index()] = grandparent;
+        value = grandparent;
+    }
+    value
 }
 
 /// Lists the copies, ties and block arguments between values of one class.

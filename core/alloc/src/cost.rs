@@ -4,7 +4,7 @@ use core::ops::AddAssign;
 
 use regcert_model::{Constraint, Edit, InstKind, Loc, Problem, Solution};
 
-use crate::{Error, flow::Flow, validate::validate};
+use crate::{Error, flow::Flow, registers::Registers, validate::validate};
 
 pub(crate) const RELOAD: f32 = 4.0;
 pub(crate) const SPILL: f32 = 1.0;
@@ -84,7 +84,7 @@ impl Cost {
 ///
 /// A block without a frequency runs 10^min(loop depth, 3) times, and an edge as often as the colder of its ends.
 pub fn cost(problem: &Problem, solution: &Solution) -> Result<Cost, Error> {
-    validate(problem)?;
+    validate(problem, &Registers::new(&problem.machine)?)?;
     let fits = solution.locations.len() == problem.operands.len()
         && solution.edits.iter().all(|(inst, _)| inst.index() < problem.insts.len())
         && solution.edge_edits.iter().all(|(edge, _)| edge.index() < problem.edges.len());

@@ -26,6 +26,7 @@
 
 extern crate alloc;
 
+mod aliases;
 mod analysis;
 mod bundles;
 mod cost;
@@ -60,6 +61,7 @@ pub use trace::{Decision, Event};
 /// The allocators' buffers. A result never depends on the problems that came before.
 #[derive(Default)]
 pub struct Context {
+    aliases: aliases::Aliases,
     analysis: analysis::Analysis,
     plan: plan::Plan,
     packer: pack::Packer,
@@ -84,10 +86,15 @@ impl Context {
     }
 
     fn solve(&mut self, problem: &Problem, options: Options) -> Result<Solution, Error> {
-        let Self { analysis, plan, packer, walker, trace } = self;
+        let Self { aliases, analysis, plan, packer, walker, trace } = self;
         trace.enabled = options.trace;
         trace.decisions.clear();
-        analysis.compute(problem, options)?;
+        analysis.admit(problem)?;
+        let mut problem = problem;
+        if options.allocator == Allocator::Greedy && options.has(Feature::Aliasing) {
+            problem = aliases.resolve(problem, &analysis.registers, trace);
+        }
+        analysis.analyse(problem, options)?;
         plan.reset(problem);
         match options.allocator {
             Allocator::Greedy | Allocator::Pack => packer.run(problem, analysis, options, plan, trace),

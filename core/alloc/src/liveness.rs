@@ -42,6 +42,8 @@ pub(crate) struct LiveIn {
 #[derive(Clone, Copy)]
 struct Cursor {
     next: NextRead,
+    /// The read after `next`, for an instruction that reads the value twice.
+    later: NextRead,
     open: Segment,
 }
 
@@ -219,7 +221,11 @@ impl Liveness {
 
     fn scan(&mut self, problem: &Problem) {
         let unopened = Segment { start: u32::MAX, end: u32::MAX };
-        refill(&mut self.cursors, problem.values.len(), Cursor { next: NextRead::NEVER, open: unopened });
+        refill(
+            &mut self.cursors,
+            problem.values.len(),
+            Cursor { next: NextRead::NEVER, later: NextRead::NEVER, open: unopened },
+        );
         self.next.resize(problem.operands.len(), NextRead::NEVER);
         self.param_next.resize(problem.params.len(), NextRead::NEVER);
         self.closed.clear();
@@ -257,14 +263,22 @@ impl Liveness {
     #[inline]
     fn scan_inst(&mut self, inst: u32, first: usize, operands: &[Operand]) {
         // Backward, so that of two results with one name the later is the one that lives.
-        for (index, operand) in operands.iter().enumerate().rev().filter(|(_, operand)| operand.role.writes()) {
-            let start = 2 * inst + u32::from(operand.role == Role::Def);
-            self.next[first + index] = self.define(operand.value, start, 2 * inst + 2);
+        let mut index = operands.len();
+        while index > 0 {
+            index -= 1;
+            if let Operand { value, role: role @ (Role::Early | Role::Def), .. } = operands[index] {
+                self.next[first + index] = self.define(value, 2 * inst + u32::from(role == Role::Def), 2 * inst + 2);
+            }
         }
-        for (index, operand) in operands.iter().enumerate().filter(|(_, operand)| !operand.role.writes()) {
-            self.next[first + index] = self.cursors[operand.value.index()].next;
-        }
-        for operand in operands.iter().filter(|operand| !operand.role.writes()) {
+        for (index, operand) in operands.iter().enumerate() {
+            if operand.role.writes() {
+                continue;
+            }
+            let cursor = &mut self.cursors[operand.value.index()];
+            if cursor.next != NextRead(inst) {
+                cursor.later = cursor.next;
+            }
+            self.next[first + index] = cursor.later;
             let end = 2 * inst + 1 + u32::from(operand.role == Role::Late);
             self.read(operand.value, end, NextRead(inst));
             if operand.role == Role::Late {

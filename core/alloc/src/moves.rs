@@ -103,7 +103,15 @@ impl ParallelMoves {
 
     /// Adds a move. No two may have the same destination, and a register that stays must be among those kept.
     #[inline]
-    pub fn add(&mut self, to: Loc, from: Source, ty: Type) {
+    pub fn add(&mut self, to: Loc, from: Source, mut ty: Type) {
+        // A value that stands in for a narrower copy of itself goes to that copy's slots.
+        if let Loc::Slot(slot) = to
+            && u32::from(slot.size) < ty.bytes()
+        {
+            let narrower =
+                if ty.is_int() { [Type::I32, Type::I16, Type::I8] } else { [Type::F64, Type::F32, Type::F32] };
+            ty = narrower.into_iter().find(|narrow| narrow.bytes() <= slot.size.into()).unwrap_or(ty);
+        }
         if from != Source::Place(to) {
             self.moves.push(Move { to, from, ty, done: false });
         }

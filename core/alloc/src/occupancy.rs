@@ -42,6 +42,17 @@ impl Occupancy {
             | union(&self.positions[last * GROUP..end])
     }
 
+    /// Those of `regs` that are free from `start` up to `end`. It stops as soon as none is left.
+    #[inline]
+    pub fn free_during(&self, mut start: u32, end: u32, mut regs: u64) -> u64 {
+        while start < end && regs != 0 {
+            let stop = end.min(start + (64 * GROUP) as u32);
+            regs &= !self.during(start, stop);
+            start = stop;
+        }
+        regs
+    }
+
     #[inline]
     pub fn take_at(&mut self, position: u32, regs: u64) {
         self.positions[position as usize] |= regs;

@@ -91,6 +91,8 @@ impl FromStr for Allocator {
 pub enum Feature {
     /// Values joined by a copy, a tie or a block argument share a register and a slot.
     Coalescing,
+    /// The readers of a copy read its source, if neither is defined again.
+    Aliasing,
     /// A value prefers the register that an operand fixes it to.
     Hints,
     /// A register is free in the holes of a live range.
@@ -109,6 +111,8 @@ pub enum Feature {
     Splitting,
     /// Loops are walked again, knowing what reaches their back edges.
     SecondWalk,
+    /// Moves, reloads and stores that nothing reads are removed at the end.
+    Pruning,
     /// A callee-saved register is used only where it repays its save and restore.
     Pricing,
     /// Callee-saved registers stay untouched on paths that leave early.
@@ -119,6 +123,7 @@ impl Feature {
     /// Every feature.
     pub const ALL: &[Self] = &[
         Self::Coalescing,
+        Self::Aliasing,
         Self::Hints,
         Self::Holes,
         Self::Weights,
@@ -128,6 +133,7 @@ impl Feature {
         Self::Eviction,
         Self::Splitting,
         Self::SecondWalk,
+        Self::Pruning,
         Self::Pricing,
         Self::ShrinkWrapping,
     ];
@@ -136,6 +142,7 @@ impl Feature {
     pub const fn name(self) -> &'static str {
         match self {
             Self::Coalescing => "coalescing",
+            Self::Aliasing => "aliasing",
             Self::Hints => "hints",
             Self::Holes => "holes",
             Self::Weights => "weights",
@@ -145,6 +152,7 @@ impl Feature {
             Self::Eviction => "eviction",
             Self::Splitting => "splitting",
             Self::SecondWalk => "second-walk",
+            Self::Pruning => "pruning",
             Self::Pricing => "pricing",
             Self::ShrinkWrapping => "shrink-wrapping",
         }

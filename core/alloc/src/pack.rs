@@ -211,11 +211,11 @@ impl Packing<'_> {
                 pins = later;
                 if position >= start {
                     let own = here.iter().fold(0, |own, pin| own | bit(pin.reg));
-                    candidates &= !(occupancy.during(start, position) | occupancy.at(position) & !own);
+                    candidates = occupancy.free_during(start, position, candidates & (own | !occupancy.at(position)));
                     start = position + 1;
                 }
             }
-            candidates &= !occupancy.during(start, end);
+            candidates = occupancy.free_during(start, end, candidates);
             candidates != 0
         });
         let registers = &self.analysis.registers;

@@ -1,7 +1,7 @@
 //! Urgency: how many reloads it is expected to save, to have a value in a register at the top of a block.
 //!
 //! A read right away counts 1. Each instruction on the way discounts it, since the register may be lost meanwhile,
-//! and each edge weighs it by how often it is taken. A call is certain loss for a caller-saved register and only a
+//! and each edge weighs it by how often it is taken. A call is nearly certain loss for a caller-saved register and only a
 //! risk for a callee-saved one, so there is a figure for each kind. Within a block this ranks values as Belady's rule
 //! does; where paths meet it says whether a reload on the paths that lack the value will pay.
 
@@ -9,14 +9,15 @@ use alloc::vec::Vec;
 
 use regcert_model::{Block, Problem};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, operands_of_block};
 use crate::liveness::NextRead;
 use crate::refill;
 
-const PER_INST: f32 = 0.99;
-const PER_CALL: f32 = 0.9;
-/// Frequencies that come from loop depth alone grow at every branch. This keeps their sums in bounds.
-const MOST: f32 = 1.0;
+const PER_INST: f32 = 0.993;
+const PER_CALL: f32 = 0.8;
+/// The chance that a value in a caller-saved register finds a callee-saved one when a call comes.
+const HOPE: f32 = 0.1;
+
 /// Keeps products clear of denormal numbers, which are slow.
 const LEAST: f32 = 1e-12;
 
@@ -61,10 +62,20 @@ impl Urgency {
         }
     }
 
+    /// The figure for one kind of register.
+    #[inline]
+    pub fn of_kind(self, callee_saved: bool) -> f32 {
+        if callee_saved {
+            self.callee_saved
+        } else {
+            self.caller_saved + HOPE * (self.callee_saved - self.caller_saved)
+        }
+    }
+
     /// The urgency at the far end of a stretch of code, seen from its start.
     #[inline]
     pub fn through(self, stretch: Self) -> Self {
-        self.map2(stretch, |urgency, discount| (if urgency < MOST { urgency } else { MOST }) * discount + LEAST)
+        self.map2(stretch, |urgency, discount| urgency * discount + LEAST)
     }
 }
 
@@ -111,9 +122,11 @@ impl Urgencies {
 
     #[inline]
     fn add_successors(&mut self, problem: &Problem, analysis: &Analysis, block: Block) {
-        for index in problem.blocks[block.index()].edges.range() {
+        let edges = problem.blocks[block.index()].edges.range();
+        let total: f32 = analysis.flow.edge_freq[edges.clone()].iter().sum();
+        for index in edges {
             let edge = &problem.edges[index];
-            let share = analysis.flow.edge_freq[index] / analysis.flow.freq[block.index()];
+            let share = analysis.flow.edge_freq[index] / total;
             let add = |sum: &mut Urgency, more| *sum = sum.map2(more, |sum, more| sum + share * more);
             let range = analysis.liveness.live_in_range(edge.target);
             for (live, &urgency) in analysis.liveness.live_ins[range.clone()].iter().zip(&self.live_ins[range]) {
@@ -144,8 +157,7 @@ impl Urgencies {
                 at_entry(analysis.liveness.param_next[index], &mut self.at_exit[problem.params[index].index()]);
         }
         // Whatever else is live at the end was defined here.
-        let operands = problem.insts[data.insts.range().start].operands.range().start
-            ..problem.insts[data.insts.range().end - 1].operands.range().end;
+        let operands = operands_of_block(problem, data);
         problem.operands[operands].iter().for_each(|operand| self.at_exit[operand.value.index()] = Urgency::default());
     }
 }

@@ -2,15 +2,15 @@
 
 use regcert_model::{Area, Constraint, Edge, Inst, InstKind, Operand, Problem, Role, Span, Value};
 
-use crate::Error;
+use crate::{Error, registers::Registers};
 
 /// Positions are twice the instruction's index, and must fit 32 bits.
 const MOST_INSTS: usize = 1 << 30;
 
-pub(crate) fn validate(problem: &Problem) -> Result<(), Error> {
+pub(crate) fn validate(problem: &Problem, registers: &Registers) -> Result<(), Error> {
     check_shape(problem).map_err(Error::Malformed)?;
     for inst in (0..problem.insts.len()).map(Inst::new) {
-        check_inst(problem, inst).map_err(|cause| Error::MalformedInst { inst, cause })?;
+        check_inst(problem, registers, inst).map_err(|cause| Error::MalformedInst { inst, cause })?;
     }
     for edge in (0..problem.edges.len()).map(Edge::new) {
         check_edge(problem, edge).map_err(|cause| Error::MalformedEdge { edge, cause })?;
@@ -48,20 +48,13 @@ fn check_shape(problem: &Problem) -> Result<(), &'static str> {
 }
 
 #[inline]
-fn check_inst(problem: &Problem, inst: Inst) -> Result<(), &'static str> {
+fn check_inst(problem: &Problem, registers: &Registers, inst: Inst) -> Result<(), &'static str> {
     let (data, operands) = (problem.insts[inst.index()], problem.operands_of(inst));
     require(data.clobbers.is_none_or(|index| (index as usize) < problem.clobbers.len()), "its clobbers do not exist")?;
     for operand in operands {
         require(operand.value.index() < problem.values.len(), "an operand is no value")?;
-        match operand.constraint {
-            Constraint::Reg | Constraint::Any | Constraint::Stack | Constraint::Fixed(_) => {}
-            Constraint::Choice(index) => require(usize::from(index) < problem.choices.len(), "no such choice")?,
-            Constraint::Slot(index) => require(usize::from(index) < problem.fixed_slots.len(), "no such fixed slot")?,
-            Constraint::Reuse(index) => {
-                let reads = operands.get(usize::from(index)).is_some_and(|input| !input.role.writes());
-                require(operand.role.writes() && reads, "`reuse` must tie a result to an input")?;
-            }
-            _ => return Err("a constraint is not supported"),
+        if operand.constraint != Constraint::Reg {
+            check_constraint(problem, registers, operand, operands)?;
         }
     }
     match (data.kind, operands) {
@@ -73,6 +66,48 @@ fn check_inst(problem: &Problem, inst: Inst) -> Result<(), &'static str> {
             "a `const` or `undef` has one result and no input",
         ),
         _ => Ok(()),
+    }
+}
+
+#[inline]
+fn check_constraint(
+    problem: &Problem,
+    registers: &Registers,
+    operand: &Operand,
+    siblings: &[Operand],
+) -> Result<(), &'static str> {
+    let class_of = |operand: &Operand| problem.values.get(operand.value.index()).map(|&ty| registers.class_of(ty));
+    match operand.constraint {
+        Constraint::Reg | Constraint::Any | Constraint::Stack => Ok(()),
+        Constraint::Fixed(reg) => {
+            require(class_of(operand) == Some(reg.class()), "a value is fixed to a register of another class")
+        }
+        Constraint::Choice(index) => {
+            let choice = problem.choices.get(usize::from(index)).ok_or("a choice does not exist")?;
+            require(
+                class_of(operand).is_some_and(|class| choice.mask(class) != 0),
+                "a choice has no register of its value's class",
+            )
+        }
+        Constraint::Slot(index) => {
+            let slot = problem.fixed_slots.get(usize::from(index)).ok_or("a fixed slot does not exist")?;
+            require(u32::from(slot.size) >= operand.ty.bytes(), "a fixed slot is too small for its value")
+        }
+        Constraint::Reuse(index) => {
+            let input = siblings.get(usize::from(index)).filter(|input| operand.role.writes() && !input.role.writes());
+            let input = input.ok_or("`reuse` must tie a result to an input")?;
+            match input.constraint {
+                Constraint::Slot(_) => check_constraint(
+                    problem,
+                    registers,
+                    &Operand::new(operand.role, operand.value, operand.ty, input.constraint),
+                    siblings,
+                ),
+                Constraint::Stack | Constraint::Any => Ok(()),
+                _ => require(class_of(operand) == class_of(input), "`reuse` ties values of different classes"),
+            }
+        }
+        _ => Err("a constraint is not supported"),
     }
 }
 

@@ -4,7 +4,7 @@ use regcert_model::{Class, Constraint, Inst, Reg, Value};
 
 use super::Walk;
 use crate::Feature;
-use crate::cost::{MOVE, RELOAD, REMAT, SPILL};
+use crate::cost::{RELOAD, REMAT, SPILL};
 use crate::liveness::NextRead;
 use crate::plan::Policy;
 use crate::registers::{bit, lowest, members, prefer};
@@ -12,6 +12,13 @@ use crate::urgency::Urgency;
 
 /// What a planned value is worth to a walk that does not adapt: more than any other.
 const PLANNED: f32 = 1e6;
+
+/// What it is worth beyond its next reload to an adaptive walk: the plan found that it has more reads to come.
+const TENURE: f32 = 0.5;
+/// How many instructions ahead a borrowed register is checked against the plan.
+const HORIZON: u32 = 64;
+/// The worth from which a value is moved to a free register rather than dropped.
+const WORTH_MOVING: f32 = 0.2;
 
 impl Walk<'_> {
     /// The register that the plan gives `value` here.
@@ -69,16 +76,23 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn worth(&mut self, value: Value, callee_saved: bool) -> f32 {
         let urgency = self.urgency(value);
-        let urgency = if callee_saved { urgency.callee_saved } else { urgency.caller_saved };
+        let urgency = urgency.of_kind(callee_saved);
         let tenant = self.state.file.peek(value);
         let needs_store = tenant.dirty && tenant.regs != 0 && tenant.store_freq < self.freq;
         let worth = urgency * if tenant.constant { REMAT } else { RELOAD + if needs_store { SPILL } else { 0.0 } };
         let may_evict = self.adaptive() && self.options.has(Feature::Eviction);
-        if !may_evict && tenant.next != NextRead::NEVER && self.planned(value).is_some() {
-            PLANNED + worth
-        } else {
-            worth
+        match self.planned(value) {
+            Some(_) if !may_evict && tenant.next != NextRead::NEVER => PLANNED + worth,
+            Some(_) if urgency > 1e-6 && !tenant.constant => TENURE + worth,
+            _ => worth,
         }
+    }
+
+    /// The kinds of register that `value` is worth a move to.
+    pub(super) fn worthwhile(&mut self, value: Value) -> u64 {
+        let caller_saved = self.analysis.registers.caller_saved(self.state.file.peek(value).class);
+        let mut if_worth = |callee_saved, regs| if self.worth(value, callee_saved) > WORTH_MOVING { regs } else { 0 };
+        if_worth(false, caller_saved) | if_worth(true, !caller_saved)
     }
 
     /// The occupied register among `candidates` whose value is least worth keeping, and that worth.
@@ -171,7 +185,7 @@ impl Walk<'_> {
             choices = prefer(choices, self.fixed_at(Inst(until), value, class));
         }
         if self.analysis.widest[class as usize].is_some() && !choices.is_power_of_two() {
-            let end = (2 * until + 1).min(2 * self.block_end);
+            let end = (2 * until + 1).min(2 * self.block_end).min(2 * (now + HORIZON));
             choices = prefer(choices, !self.plan.occupancy[class as usize].during(2 * now - 1, end));
         }
         let favourite = self.favourite(value).filter(|reg| reg.class() == class).map_or(0, bit);
@@ -206,8 +220,11 @@ impl Walk<'_> {
         let squatter = self.state.file.holder(reg);
         let is_only_copy = self.state.file.peek(squatter).regs.is_power_of_two();
         let class = reg.class();
-        let free = refuges & self.paid_for[class as usize] & !self.state.file.occupied[class as usize];
-        if is_only_copy && free != 0 && self.worth(squatter, self.is_callee_saved(lowest(class, free))) > MOVE {
+        let mut free = refuges & self.paid_for[class as usize] & !self.state.file.occupied[class as usize];
+        if is_only_copy && free != 0 {
+            free &= self.worthwhile(squatter);
+        }
+        if is_only_copy && free != 0 {
             let refuge = self.best_register(squatter, class, free, free);
             self.relocate(reg, refuge);
         } else {

@@ -123,7 +123,10 @@ impl Walk<'_> {
             if let Claim { index: def, operand: Operand { constraint: Constraint::Reuse(input), role, .. }, .. } =
                 claims[index]
             {
+                let class = self.state.file.peek(self.problem.operands[def].value).class;
                 let input = &mut claims[usize::from(input)];
+                // Values of different classes can only share a slot.
+                input.allowed &= if input.class == class { u64::MAX } else { 0 };
                 (role == Role::Def && input.operand.role == Role::Use && input.tied.replace(def).is_none())
                     .then_some(())?;
             }

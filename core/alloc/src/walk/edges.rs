@@ -70,7 +70,9 @@ impl Walk<'_> {
             return Ok(());
         }
         self.state.file.restore(&self.state.held[from.exit.range()]);
-        self.freq = self.analysis.flow.edge_freq[edge.index()];
+        // A store on a critical edge brings a jump with it.
+        let is_critical = !self.fits_in_source(edge) && self.analysis.flow.incoming(target).len() > 1;
+        self.freq = self.analysis.flow.edge_freq[edge.index()] * if is_critical { 2.0 } else { 1.0 };
         self.inst = Inst(self.problem.blocks[source.index()].insts.end - 1);
         let first_edit = self.state.edits.len();
         let crossing = Crossing { stranded: from.stranded_at_exit, entry: to.entry, pinned: to.stranded_at_entry };
@@ -146,7 +148,7 @@ impl Walk<'_> {
                 continue;
             }
             let is_elsewhere = self.state.file.peek(arg).constant || self.stranded_in(arg, crossing).is_some();
-            if is_elsewhere || self.home(arg) != self.home(param) {
+            if is_elsewhere || !self.share_slot(arg, param) {
                 self.carry_to(self.home(param), arg, crossing, kept);
             } else {
                 self.store(arg);

@@ -5,12 +5,13 @@
 
 use alloc::vec::Vec;
 
-use regcert_model::{Area, Block, Class, Edge, Edit, Inst, InstKind, Loc, RegSet, Solution, Span, Value};
+use regcert_model::{Area, Block, Class, Clobbers, Edge, Edit, Inst, InstKind, Loc, RegSet, Solution, Span, Value};
 
 use super::Walk;
 use super::edges::Site;
 use crate::Feature;
 use crate::liveness::{NextRead, Segment};
+use crate::registers::masks;
 use crate::slots::ALWAYS;
 
 impl Walk<'_> {
@@ -54,20 +55,30 @@ impl Walk<'_> {
         for block in (0..self.problem.blocks.len()).map(Block::new) {
             self.list_edits(block, stores_early, &mut solution.edits);
         }
-        for edge in (0..self.problem.edges.len()).map(Edge::new) {
+        for edge in (0..self.problem.edges.len())
+            .map(Edge::new)
+            .filter(|edge| self.state.placed[edge.index()].site == Site::Edge)
+        {
             solution.edge_edits.extend(self.edits_at(edge, Site::Edge).map(|edit| (edge, edit)));
         }
         solution.locations = core::mem::take(&mut self.locations);
-        self.delete_copies(&mut solution.locations);
-        self.lay_out_slots(&mut solution);
-        solution.saves = self.saves(&solution);
+        if self.analysis.has_copies {
+            self.delete_copies(&mut solution.locations);
+        }
+        if self.adaptive() && self.options.has(Feature::Pruning) {
+            self.prune(&mut solution);
+        }
+        let named = self.lay_out_slots(&mut solution);
+        solution.saves = self.saves(named);
         solution
     }
 
     fn list_edits(&self, block: Block, stores_early: bool, edits: &mut Vec<(Inst, Edit)>) {
         let (data, visit) = (&self.problem.blocks[block.index()], self.state.visits[block.index()]);
         let (first, last) = (Inst(data.insts.start), Inst(data.insts.end - 1));
-        if let (&[edge], false) = (self.analysis.flow.incoming(block), visit.inherits) {
+        if !visit.inherits
+            && let &[edge] = self.analysis.flow.incoming(block)
+        {
             edits.extend(self.edits_at(edge, Site::Target).map(|edit| (first, edit)));
         }
         let mut own = self.surviving(visit.edits).peekable();
@@ -80,16 +91,19 @@ impl Walk<'_> {
                 edits
                     .extend(params.filter_map(|held| Some((first, self.early_store(held.value, Loc::Reg(held.reg))?))));
             }
-            for inst in first.0..last.0 {
-                for index in self.problem.insts[inst as usize].operands.range() {
-                    let operand = self.problem.operands[index];
-                    if operand.role.writes()
-                        && let Some(store) = self.early_store(operand.value, self.locations[index])
-                        && self.analysis.liveness.next[index] != NextRead::NEVER
-                    {
-                        edits.extend(core::iter::from_fn(|| own.next_if(|(before, _)| before.0 <= inst)));
-                        edits.push((Inst(inst + 1), store));
+            let insts = &self.problem.insts[first.index()..=last.index()];
+            let operands = insts[0].operands.range().start..insts[insts.len() - 1].operands.range().start;
+            let mut inst = first;
+            for (operand, index) in self.problem.operands[operands.clone()].iter().zip(operands) {
+                if operand.role.writes()
+                    && let Some(store) = self.early_store(operand.value, self.locations[index])
+                    && self.analysis.liveness.next[index] != NextRead::NEVER
+                {
+                    while self.problem.insts[inst.index()].operands.range().end <= index {
+                        inst.0 += 1;
                     }
+                    edits.extend(core::iter::from_fn(|| own.next_if(|&(before, _)| before <= inst)));
+                    edits.push((Inst(inst.0 + 1), store));
                 }
             }
         }
@@ -108,11 +122,21 @@ impl Walk<'_> {
         }
     }
 
-    fn lay_out_slots(&mut self, solution: &mut Solution) {
+    /// Also returns the registers that the solution names. Each is written somewhere.
+    fn lay_out_slots(&mut self, solution: &mut Solution) -> RegSet {
         let Self { problem, analysis, plan, .. } = *self;
         let slots = &mut self.state.slots;
-        let mut any = false;
-        each_location(solution, |location| any |= slots.mention(*location));
+        let (mut named, mut any_operand) = (RegSet::EMPTY, false);
+        let mut note = |location| {
+            if let Loc::Reg(reg) = location {
+                named.insert(reg);
+                false
+            } else {
+                slots.mention(location)
+            }
+        };
+        solution.locations.iter().for_each(|&location| any_operand |= note(location));
+        each_edit_location(solution, |location| _ = note(*location));
         let clobbered =
             problem.clobbers.iter().flat_map(|clobbers| &clobbers.slots).filter(|slot| slot.area == Area::Stack);
         let base = clobbered.map(|slot| slot.offset.saturating_add(slot.size.into())).max().unwrap_or(0);
@@ -124,49 +148,41 @@ impl Walk<'_> {
                 (number < problem.values.len()).then(|| plan.bundles.segments(analysis, Value::new(number)))?;
             Some(Segment { start: segments.first()?.start, end: segments.last()?.end })
         }));
-        if any {
-            each_location(solution, |location| slots.resolve(location));
+        if any_operand {
+            solution.locations.iter_mut().for_each(|location| slots.resolve(location));
         }
+        each_edit_location(solution, |location| slots.resolve(location));
+        named
     }
 
-    /// The callee-saved registers that anything writes.
-    fn saves(&self, solution: &Solution) -> RegSet {
-        let mut written = RegSet::EMPTY;
-        let mut write = |location| {
-            if let Loc::Reg(reg) = location {
-                written.insert(reg);
-            }
+    /// The callee-saved registers among those that the solution names or an instruction clobbers.
+    fn saves(&self, named: RegSet) -> RegSet {
+        let mut written = masks(named);
+        let callee_saved = self.analysis.registers.callee_saved;
+        let adds = |clobbers: &Clobbers| {
+            Class::ALL.iter().any(|&class| clobbers.regs.mask(class) & callee_saved[class as usize] != 0)
         };
-        // A register that is only read has been written by something else.
-        solution.locations.iter().for_each(|&location| write(location));
-        for &edit in solution.edits.iter().map(|(_, edit)| edit).chain(solution.edge_edits.iter().map(|(_, edit)| edit))
-        {
-            match edit {
-                Edit::Move { to, .. } | Edit::Remat { to, .. } => write(to),
-                Edit::Swap(first, second) => [first, second].map(Loc::Reg).into_iter().for_each(&mut write),
-                _ => {}
+        if self.problem.clobbers.iter().any(adds) {
+            for index in self.problem.insts.iter().filter_map(|inst| inst.clobbers) {
+                let regs = masks(self.problem.clobbers[index as usize].regs);
+                (0..3).for_each(|class| written[class] |= regs[class]);
             }
         }
-        let mut written = crate::registers::masks(written);
-        for index in self.problem.insts.iter().filter_map(|inst| inst.clobbers) {
-            Class::ALL
-                .into_iter()
-                .for_each(|class| written[class as usize] |= self.problem.clobbers[index as usize].regs.mask(class));
-        }
-        RegSet::from_masks([0, 1, 2].map(|class| written[class] & self.analysis.registers.callee_saved[class]))
+        RegSet::from_masks([0, 1, 2].map(|class| written[class] & callee_saved[class]))
     }
 }
 
 #[inline]
-fn each_location(solution: &mut Solution, mut visit: impl FnMut(&mut Loc)) {
-    solution.locations.iter_mut().for_each(&mut visit);
-    for edit in
-        solution.edits.iter_mut().map(|(_, edit)| edit).chain(solution.edge_edits.iter_mut().map(|(_, edit)| edit))
-    {
-        match edit {
-            Edit::Move { to, from, .. } => [to, from].into_iter().for_each(&mut visit),
-            Edit::Remat { to, .. } => visit(to),
-            _ => {}
+fn each_edit_location(solution: &mut Solution, mut visit: impl FnMut(&mut Loc)) {
+    let mut visit_edit = |edit: &mut Edit| match edit {
+        Edit::Move { to, from, .. } => {
+            visit(to);
+            visit(from);
         }
-    }
+        Edit::Remat { to, .. } => visit(to),
+        Edit::Swap(first, second) => [*first, *second].into_iter().for_each(|reg| visit(&mut Loc::Reg(reg))),
+        _ => {}
+    };
+    solution.edits.iter_mut().for_each(|(_, edit)| visit_edit(edit));
+    solution.edge_edits.iter_mut().for_each(|(_, edit)| visit_edit(edit));
 }

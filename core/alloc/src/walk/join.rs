@@ -19,6 +19,13 @@ use crate::trace::Event;
 use crate::urgency::Urgency;
 use crate::{Error, Feature};
 
+/// Added to the urgency of a planned value, which unlike the others can count on keeping its register.
+const PLANNED_BONUS: f32 = 0.3;
+/// The urgency below which a value is as good as lost anyway.
+const FORLORN: f32 = 1e-6;
+/// The share of the winning register's votes from which the favourite register is taken instead.
+const LOYALTY: f32 = 0.5;
+
 /// The votes for one value, as sums of edge frequencies.
 #[derive(Clone, Copy)]
 struct Ballot {
@@ -196,7 +203,7 @@ impl Walk<'_> {
             if !self.state.file.is_stamped(param) {
                 continue;
             }
-            let needs_copy = self.state.file.peek(arg).constant || self.home(arg) != self.home(param);
+            let needs_copy = self.state.file.peek(arg).constant || !self.share_slot(arg, param);
             if needs_copy {
                 self.ballot(param, ballots).vote(edge, freq, None, true);
             }
@@ -233,7 +240,9 @@ impl Walk<'_> {
     #[inline]
     fn score(&self, ballot: &Ballot, turnout: Turnout, callee_saved: bool) -> f32 {
         let urgency = self.urgency_at_entry(ballot.value);
-        let urgency = if callee_saved { urgency.callee_saved } else { urgency.caller_saved };
+        let urgency = urgency.of_kind(callee_saved);
+        let urgency =
+            if urgency > FORLORN && self.planned(ballot.value).is_some() { urgency + PLANNED_BONUS } else { urgency };
         let load = if self.state.file.peek(ballot.value).constant { REMAT } else { RELOAD };
         load * (urgency * self.freq - (turnout.known - ballot.present)) + SPILL * ballot.dirty * urgency.min(1.0)
             - MOVE * (ballot.present - ballot.votes)
@@ -245,7 +254,14 @@ impl Walk<'_> {
         for ballot in ballots.iter_mut() {
             let planned = self.planned(ballot.value).is_some();
             let support = ballot.favoured + if planned { turnout.unknown } else { 0.0 };
-            if ballot.favourite.is_some() && (ballot.reg.is_none() || support >= 0.5 * ballot.votes) {
+            // A parameter's argument goes where the parameter is not: to follow it would be to chase it.
+            let same_kind = |(first, second)| self.is_callee_saved(first) == self.is_callee_saved(second);
+            let keeps_choice = turnout.is_header
+                && !self.passes_through(ballot.value)
+                && self.walk > 1
+                && ballot.reg.zip(ballot.favourite).is_some_and(same_kind);
+            if ballot.favourite.is_some() && (ballot.reg.is_none() || keeps_choice || support >= LOYALTY * ballot.votes)
+            {
                 (ballot.reg, ballot.votes) = (ballot.favourite, ballot.favoured);
             }
             unanimous &= ballot.votes >= turnout.known;
@@ -310,7 +326,7 @@ impl Walk<'_> {
         let value = ballot.value;
         let changes = !self.passes_through(value) || self.analysis.facts[value.index()].reassigned;
         self.admit(value, reg, ballot.dirty > 0.0 || changes && turnout.unknown > 0.0);
-        if turnout.is_header || self.planned(value).is_none() {
+        if self.planned(value).is_none() {
             self.state.favourites[self.state.file.peek(value).leader.index()] = Some(reg);
         }
         if ballot.votes < turnout.known {

@@ -15,6 +15,7 @@ mod edges;
 mod file;
 mod finish;
 mod join;
+mod prune;
 mod sealed;
 mod simple;
 mod survivors;
@@ -28,7 +29,7 @@ use crate::liveness::NextRead;
 use crate::moves::{Means, ParallelMoves, Source, direct};
 use crate::plan::{Plan, Policy};
 use crate::registers::{Masks, lowest, members};
-use crate::slots::{Slots, numbered};
+use crate::slots::{Slots, number_of, numbered};
 use crate::trace::{Event, Trace};
 use crate::urgency::Urgencies;
 use crate::{Error, Feature, Options, refill};
@@ -78,6 +79,7 @@ pub(crate) struct Walker {
     constrained: constrained::Buffers,
     join: join::Buffers,
     placed: Vec<edges::Placed>,
+    prune: prune::Buffers,
 }
 
 struct Walk<'a> {
@@ -211,7 +213,7 @@ impl Walk<'_> {
             if inst + 1 == insts.end && self.transfer_slots.is_some() {
                 self.prepare_sealed_edges()?;
             }
-            if !self.simple() {
+            if !self.plain() && !self.simple() {
                 self.constrained()?;
             }
         }
@@ -250,6 +252,13 @@ impl Walk<'_> {
             None if self.analysis.returns_twice => numbered(value.0, facts.ty),
             None => numbered(self.plan.bundles.leader[value.index()].0, facts.ty),
         }
+    }
+
+    /// Whether the two values start at the same byte of the stack.
+    #[inline]
+    fn share_slot(&self, first: Value, second: Value) -> bool {
+        let (first, second) = (self.home(first), self.home(second));
+        first == second || number_of(first).is_some() && number_of(first) == number_of(second)
     }
 
     /// The cheapest way to get `value`.

@@ -2,17 +2,16 @@
 //!
 //! Their operands can be served one after another. A copy is a tie whose instruction is deleted.
 
-use regcert_model::{Constraint, InstKind, Loc, Operand, Reg, Role, Value};
+use regcert_model::{Class, Constraint, InstKind, Loc, Operand, Reg, Role, Value};
 
 use super::Walk;
-use crate::cost::{MOVE, RELOAD, REMAT};
+use crate::cost::{MOVE, REMAT};
 use crate::liveness::NextRead;
 use crate::plan::Policy;
-use crate::registers::{Masks, bit, lowest, prefer};
-use crate::slots::number_of;
+use crate::registers::{Masks, bit, lowest, members, prefer};
 
 /// The worth from which an input that may stay in memory is loaded all the same, for the sake of its next read.
-const WORTH_LOADING: f32 = 0.5 * RELOAD;
+const WORTH_LOADING: f32 = 2.0;
 
 /// A result and the input whose place it takes, as indices among the instruction's operands.
 #[derive(Clone, Copy)]
@@ -22,8 +21,55 @@ struct Tie {
 }
 
 impl Walk<'_> {
-    /// Places the operands of the current instruction, unless it is not simple.
+    /// The shortest way, for an instruction that needs no edit: its inputs are in registers, and its one result finds
+    /// its planned register free, or takes that of an input that dies. Changes nothing of note if it fails.
     #[inline]
+    pub(super) fn plain(&mut self) -> bool {
+        let inst = &self.problem.insts[self.inst.index()];
+        if inst.clobbers.is_some() || inst.kind != InstKind::Plain {
+            return false;
+        }
+        let range = inst.operands.range();
+        let (operands, next) = (&self.problem.operands[range.clone()], &self.analysis.liveness.next[range.clone()]);
+        let (locations, file) = (&mut self.locations[range], &mut self.state.file);
+        let (mut result, mut dying) = (None, [0; 3]);
+        for (index, operand) in operands.iter().enumerate() {
+            let tenant = file.tenant(operand.value);
+            match (operand.role, operand.constraint) {
+                (Role::Use, Constraint::Reg | Constraint::Any) if tenant.regs != 0 => {
+                    tenant.next = next[index];
+                    dying[tenant.class as usize] |= if next[index] == NextRead::NEVER { tenant.regs } else { 0 };
+                    locations[index] = Loc::Reg(lowest(tenant.class, tenant.regs));
+                }
+                (Role::Def, _) if result.is_none() && tenant.regs == 0 => result = Some(index),
+                _ => return false,
+            }
+        }
+        if let Some(index) = result {
+            let tenant = file.peek(operands[index].value);
+            let reg = match operands[index].constraint {
+                Constraint::Reg if !self.frameless => self.plan.homes[tenant.leader.index()],
+                Constraint::Reuse(input) if let Loc::Reg(reg) = locations[usize::from(input)] => Some(reg),
+                _ => None,
+            };
+            let taken = file.occupied[tenant.class as usize] & !dying[tenant.class as usize];
+            match reg {
+                Some(reg) if reg.class() == tenant.class && taken & bit(reg) == 0 => locations[index] = Loc::Reg(reg),
+                _ => return false,
+            }
+        }
+        for class in Class::ALL {
+            members(class, dying[class as usize]).for_each(|reg| file.release(reg));
+        }
+        if let Some(index) = result
+            && let Loc::Reg(reg) = locations[index]
+        {
+            self.define(operands[index].value, Some(reg), next[index]);
+        }
+        true
+    }
+
+    /// Places the operands of the current instruction, unless it is not simple.
     pub(super) fn simple(&mut self) -> bool {
         let inst = self.problem.insts[self.inst.index()];
         let (first, operands) = (inst.operands.start as usize, &self.problem.operands[inst.operands.range()]);
@@ -37,6 +83,10 @@ impl Walk<'_> {
         let mut tie = None;
         if inst.kind == InstKind::Copy {
             let def = usize::from(operands[1].role == Role::Def);
+            if self.analysis.liveness.next[first + def] == NextRead::NEVER {
+                self.skip_copy(first + def, first + 1 - def);
+                return true;
+            }
             tie = Some(Tie { def, input: 1 - def });
         }
         for (index, operand) in operands.iter().enumerate() {
@@ -58,6 +108,16 @@ impl Walk<'_> {
         }
         self.serve(first, operands, tie);
         true
+    }
+
+    /// Deletes a copy whose result is dead.
+    fn skip_copy(&mut self, def: usize, input: usize) {
+        let (source, next) = (self.problem.operands[input].value, self.analysis.liveness.next[input]);
+        self.state.file.tenant(source).next = next;
+        if next == NextRead::NEVER {
+            self.state.file.kill(source);
+        }
+        (self.locations[def], self.locations[input]) = (Loc::None, Loc::None);
     }
 
     /// Defines a constant only if it will keep its register until it is read. Otherwise its readers compute it.
@@ -130,7 +190,7 @@ impl Walk<'_> {
         let tenant = self.state.file.peek(input);
         self.problem.insts[self.inst.index()].kind == InstKind::Copy
             && !(tenant.constant || tenant.dirty && tenant.regs != 0)
-            && number_of(self.home(def)) == number_of(self.home(input))
+            && self.share_slot(def, input)
     }
 
     /// Finds places for the inputs that are in no register, except a tied one.

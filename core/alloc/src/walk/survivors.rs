@@ -7,7 +7,7 @@ use regcert_model::{Class, Loc, Reg, Value};
 
 use super::Walk;
 use super::constrained::{Claim, Claimed};
-use crate::cost::{MOVE, RELOAD};
+
 use crate::liveness::NextRead;
 use crate::moves::Source;
 use crate::registers::{Masks, bit, lowest, members};
@@ -15,7 +15,10 @@ use crate::trace::Event;
 use crate::{Error, Feature};
 
 /// How much more a value must be worth than the one whose register it takes.
-const MARGIN: f32 = 0.25 * RELOAD;
+const MARGIN: f32 = 0.5;
+
+/// The worth from which an input is loaded into a safe register first.
+const WORTH_KEEPING: f32 = 1.0;
 
 impl Walk<'_> {
     /// Brings the inputs to their places and the survivors to safety. The file is left as the instruction leaves it,
@@ -107,7 +110,7 @@ impl Walk<'_> {
             let usable = safe & self.paid_for[class as usize] & !self.lost_for(value, class);
             let survives = matches!(claim.location, Loc::Reg(reg) if self.lost_for(value, class) & bit(reg) == 0);
             let free = usable & !self.state.file.occupied[class as usize];
-            if free != 0 && !survives && self.worth(value, self.is_callee_saved(lowest(class, free))) > MARGIN {
+            if free != 0 && !survives && self.worth(value, self.is_callee_saved(lowest(class, free))) > WORTH_KEEPING {
                 let reg = self.best_register(value, class, free, free);
                 self.load(value, reg);
             }
@@ -165,8 +168,7 @@ impl Walk<'_> {
         let vacant: u64 =
             members(class, safe).filter(|&reg| lost & bit(reg) != 0 || self.is_vacant(reg)).map(bit).sum();
         let caller_saved = self.analysis.registers.caller_saved(class);
-        let (near, far) = (self.worth(value, false), self.worth(value, true));
-        let worthwhile = if near > MOVE { caller_saved } else { 0 } | if far > MOVE { !caller_saved } else { 0 };
+        let worthwhile = self.worthwhile(value);
         let free = vacant & worthwhile & self.paid_for[class as usize];
         if free != 0 {
             return Some(self.best_register(value, class, free, free));
@@ -174,6 +176,7 @@ impl Walk<'_> {
         if !self.adaptive() {
             return None;
         }
+        let (near, far) = (self.worth(value, false), self.worth(value, true));
         let victim = self.victim(class, safe & !vacant & worthwhile).filter(|_| self.options.has(Feature::Eviction));
         let gain =
             victim.map_or(0.0, |(reg, worth)| if self.is_callee_saved(reg) { far } else { near } - worth.max(0.0));
