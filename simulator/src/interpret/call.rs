@@ -233,6 +233,8 @@ impl<'m> Interpreter<'m> {
         if !self.options.trace_calls || call.attributes.returns_twice {
             return Err(Halt::Unsupported(format!("the simulator's C library has no `{name}`")));
         }
+        // Each call is kept, so it counts for more than a step.
+        self.spend(20)?;
         let exported = arguments
             .iter()
             .map(|&(ty, passing, value)| export(border_datum(ty, passing).map_err(Halt::Unsupported)?, ty, value));

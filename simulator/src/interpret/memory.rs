@@ -11,6 +11,8 @@ use crate::number::{from_bytes, low_bits};
 
 /// The most bytes that may be live at once.
 const LIMIT: u64 = 1 << 29;
+/// Each object that ever lived keeps a word.
+const MOST_OBJECTS: usize = 100_000_000;
 const LAST_SLOT: u64 = 0x7fff_ffff;
 
 /// One of two ways to choose addresses. What differs between them is not the program's to rely on.
@@ -46,6 +48,9 @@ impl Memory {
     pub fn allocate(&mut self, size: u64, alignment: u64) -> Result<&mut Object, Halt> {
         if size > LIMIT - self.live_bytes || alignment > 1 << 29 {
             return Err(Halt::Unsupported(format!("the program needs more than {} MiB", LIMIT >> 20)));
+        }
+        if self.objects.len() >= MOST_OBJECTS {
+            return Err(Halt::Unsupported(format!("the program makes more than {MOST_OBJECTS} objects")));
         }
         self.live_bytes += size;
         let number = self.objects.len() as u64;

@@ -21,6 +21,9 @@ use crate::{Case, Compiler, Error, Failure, Program, Shell, Tester, Verdict};
 use draft::Draft;
 use passes::{Edit, PASSES, Pass, StandIn, Subject};
 
+/// Past this many instructions, a function that the compiler fails on is cut loose from the run that reaches it.
+const LARGE_PROGRAM: usize = 2000;
+
 /// What must stay true of a program as it shrinks.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -145,6 +148,9 @@ impl Reducer<'_> {
         let Some(symbol) = name.and_then(|name| self.subject.module.find(name)) else { return Ok(()) };
         let mut alone = self.subject.clone();
         alone.module.functions.retain(|function| function.symbol == symbol);
+        if self.best.instructions > LARGE_PROGRAM {
+            alone.inputs.clear();
+        }
         self.attempt(Subject { module: globals::collect(alone.module), ..alone })?;
         self.size = [usize::MAX; 3];
         self.tried.clear();
