@@ -2,11 +2,12 @@
 
 use regcert_model::Reg;
 use regcert_model::x64::Arg;
-use regcert_rules::{Condition, Flag, Form, Guard, Place, Registers, Rule, Template, Var};
+use regcert_rules::{Condition, Flag, Form, Guard, Place, Registers, Rule, Template};
 use z3::ast::{BV, Bool};
 
 use super::assignment::Assignment;
-use super::constants::term;
+use super::constants::{symbol, term};
+use crate::logic::any;
 use crate::semantics::{Machine, Step, Sum};
 
 /// One side's instructions, and the machine after them.
@@ -67,7 +68,7 @@ impl Case {
             let (old, new) = (&old.flags.0[flag as usize], &new.flags.0[flag as usize]);
             &old.defined & &new.defined & old.value.ne(&new.value)
         }));
-        old.memory.misaligned().not() & Bool::or(&ways)
+        old.memory.misaligned().not() & any(ways)
     }
 
     /// Whether the replacement reads a byte that the pattern leaves alone, which might fault; or with `stores`, writes
@@ -84,7 +85,7 @@ impl Case {
         ways.extend(
             self.live_flags.iter().map(|&flag| defined(&self.pattern, flag) & !defined(&self.replacement, flag)),
         );
-        Bool::or(&ways)
+        any(ways)
     }
 }
 
@@ -96,10 +97,6 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    fn name(&self, var: Var) -> &str {
-        self.rule.variables[var.index()].0
-    }
-
     fn step(&self, template: &Template) -> Step {
         let zero = || BV::from_u64(0, 64);
         let args = template.args.map(|arg| match arg {
@@ -112,8 +109,8 @@ impl Translator<'_> {
         let condition = match template.condition {
             None => BV::from_u64(0, 4),
             Some(Condition::Fixed(cond)) => BV::from_u64(cond as u64, 4),
-            Some(Condition::Same(var)) => BV::new_const(self.name(var), 4),
-            Some(Condition::Opposite(var)) => BV::new_const(self.name(var), 4).bvxor(1u64),
+            Some(Condition::Same(var)) => BV::new_const(symbol(self.rule, var), 4),
+            Some(Condition::Opposite(var)) => BV::new_const(symbol(self.rule, var), 4).bvxor(1u64),
         };
         let nowhere = || Sum { base: Vec::new(), index: Vec::new(), scale: BV::from_u64(1, 64), displacement: zero() };
         let address = template.place.as_ref().map_or_else(nowhere, |place| self.sum(place));
@@ -125,7 +122,7 @@ impl Translator<'_> {
         let displacement = term(self.rule, &place.displacement);
         match &place.registers {
             &Registers::Any(var) => {
-                let name = self.name(var);
+                let name = symbol(self.rule, var);
                 let [base, index] = [(0, "base"), (1, "index")].map(|(role, title)| {
                     let choice = BV::new_const(format!("{name}.{title}"), 3);
                     let candidates = self.assignment.candidates(self.form, var, role).into_iter();

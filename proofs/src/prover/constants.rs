@@ -3,10 +3,17 @@
 use regcert_rules::{Expr, Form, Guard, Operator, Relation, Rule, Var};
 use z3::ast::{BV, Bool};
 
+use crate::logic::all;
+
+/// The solver's name for `var`. SMT-LIB reserves those that start with `@`.
+pub fn symbol(rule: &Rule, var: Var) -> String {
+    rule.variables[var.index()].0.replace('@', "address.")
+}
+
 pub fn term(rule: &Rule, expr: &Expr) -> BV {
     match expr {
         Expr::Literal(value) => BV::from_i64(*value, 64),
-        Expr::Variable(var) => BV::new_const(rule.variables[var.index()].0, 64),
+        Expr::Variable(var) => BV::new_const(symbol(rule, *var), 64),
         Expr::Binary(operator, operands) => apply(*operator, &term(rule, &operands[0]), &term(rule, &operands[1])),
     }
 }
@@ -40,7 +47,7 @@ pub fn assumptions(rule: &Rule, form: &Form) -> Bool {
         Guard::Compare(left, relation, right) => Some(compare(&term(rule, left), *relation, &term(rule, right))),
         Guard::DeadFlags(_) | Guard::Dead(..) | Guard::Distinct(..) | Guard::Outside(..) => None,
     });
-    Bool::and(&guards.collect::<Vec<_>>())
+    all(guards)
 }
 
 /// Whether the guards on constants hold when all are 1. That shows most guards to be satisfiable without a solver.

@@ -21,6 +21,7 @@ use self::case::Case;
 pub use self::counterexample::{Counterexample, Difference};
 pub use self::solver::Query;
 use self::solver::{Answer, ask_about_bits};
+use crate::logic::{all, any};
 use crate::semantics::{Machine, is_modelled};
 
 /// How to prove.
@@ -69,8 +70,8 @@ pub struct Proof {
 pub struct Unsupported(String);
 
 /// The version of the Z3 in use.
-pub fn solver_version() -> &'static str {
-    z3::full_version()
+pub fn solver_version() -> String {
+    format!("Z3 {}", z3::full_version().trim_start_matches("Z3 "))
 }
 
 /// Proves or refutes `rule`. It stops at the first form that is refuted.
@@ -123,7 +124,7 @@ impl Prover<'_> {
         let wrong: Vec<_> = cases.iter().map(|case| &guards & case.differs()).collect();
         if self.options.keep_queries {
             self.queries.push(Query::new(format!("{number}-guard"), &guards, "QF_ABV", "sat"));
-            self.queries.push(Query::new(number.to_string(), &Bool::or(&wrong), "QF_ABV", "unsat"));
+            self.queries.push(Query::new(number.to_string(), &any(wrong.clone()), "QF_ABV", "unsat"));
         }
         if !constants::hold_for_ones(form) || cases.is_empty() {
             match ask_about_bits(&guards, self.options.timeout) {
@@ -156,9 +157,9 @@ impl Prover<'_> {
         let mut plain = demands.clone();
         for address in case.pattern.steps.iter().map(|step| &step.address) {
             plain.extend(address.index.iter().map(|(is_chosen, _)| is_chosen.not()));
-            plain.push(address.displacement.eq(0u64));
+            plain.push(address.displacement.bvule(16u64));
         }
-        [plain, demands].iter().find_map(|demands| match ask_about_bits(&Bool::and(demands), self.options.timeout) {
+        [plain, demands].into_iter().find_map(|demands| match ask_about_bits(&all(demands), self.options.timeout) {
             Answer::Possible(model) => Some(model),
             _ => None,
         })
@@ -170,6 +171,7 @@ fn exported_queries_stand_alone() {
     let text = "right: sub [@m]:64, $k => add [@m]:64, -$k  if dead(flags)\nwrong: mov [@m]:8, a:8 => nothing";
     let options = Options { keep_queries: true, ..Options::default() };
     let is_satisfiable = |query: Query| {
+        assert!(!query.text.split_whitespace().any(|word| matches!(word.trim_end_matches(')'), "and" | "or")));
         let solver = z3::Solver::new();
         solver.from_string(query.text);
         solver.check() == z3::SatResult::Sat

@@ -6,6 +6,8 @@
 use z3::Sort;
 use z3::ast::{Array, BV, Bool};
 
+use crate::logic::any;
+
 /// One load or store.
 #[derive(Clone)]
 pub struct Touch {
@@ -69,12 +71,12 @@ impl Memory {
     /// Whether any access so far, or any store if `stores_only`, included the byte at `address`.
     pub fn touched(&self, address: &BV, stores_only: bool) -> Bool {
         let touches = self.touches.iter().filter(|touch| touch.stored.is_some() || !stores_only);
-        Bool::or(&touches.map(|touch| touch.covers(address)).collect::<Vec<_>>())
+        any(touches.map(|touch| touch.covers(address)))
     }
 
     /// Whether any access so far faulted for want of alignment.
     pub fn misaligned(&self) -> Bool {
         let touches = self.touches.iter().filter(|touch| touch.needs_alignment);
-        Bool::or(&touches.map(|touch| touch.address.extract(3, 0).ne(0u64)).collect::<Vec<_>>())
+        any(touches.map(|touch| touch.address.extract(3, 0).ne(0u64)))
     }
 }
