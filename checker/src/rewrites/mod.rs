@@ -38,7 +38,7 @@ pub struct Rewrites {
 
 impl Rewrites {
     /// Checks and performs `records`. After a finding `listing` is of no further use.
-    pub fn apply(&mut self, listing: &mut Listing, records: &[Rewrite]) -> Result<(), Finding> {
+    pub fn apply(&mut self, listing: &mut Listing, records: &[Rewrite]) -> Result<(), Box<Finding>> {
         if records.is_empty() {
             return Ok(());
         }
@@ -105,7 +105,7 @@ impl Cursor {
         true
     }
 
-    fn perform(&mut self, record: &Rewrite, boundaries: &[Boundary]) -> Result<(), Finding> {
+    fn perform(&mut self, record: &Rewrite, boundaries: &[Boundary]) -> Result<(), Box<Finding>> {
         let rule = RULES.get(&*record.rule).ok_or_else(|| finding(record, "there is no such rule"))?;
         let first = self.start + record.at as usize;
         let mut reason = "the instructions there do not match its pattern";
@@ -132,6 +132,7 @@ impl Cursor {
     }
 }
 
-fn finding(Rewrite { rule, block, at, .. }: &Rewrite, reason: &str) -> Finding {
-    Finding::new("rewrite", format!("rule {rule:?} cannot be applied at instruction {at} of block {block}: {reason}"))
+fn finding(Rewrite { rule, block, at, .. }: &Rewrite, reason: &str) -> Box<Finding> {
+    let message = format!("rule {rule:?} cannot be applied at instruction {at} of block {block}: {reason}");
+    Box::new(Finding::new("rewrite", message))
 }

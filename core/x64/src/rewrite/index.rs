@@ -3,21 +3,21 @@
 use std::sync::LazyLock;
 
 use regcert_model::x64::{Access, Arg, Instr, Op, Size};
-use regcert_model::{Class, Reg};
-use regcert_rules::{Form, Guard, Template};
+use regcert_model::{Class, Reg, Span};
+use regcert_rules::{Form, Template};
 use rustc_hash::FxHashMap;
 
-use super::usage::Parts;
+use super::sieve::Sieve;
 
 pub static INDEX: LazyLock<Index> = LazyLock::new(Index::of_built_in_rules);
 
 /// An opcode with the kind and size of each argument: all that a form fixes about an instruction but its values.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shape(u32);
 
 impl Shape {
     /// The shape of what no rule may touch.
-    const UNTOUCHABLE: Self = Self(u32::MAX);
+    const UNTOUCHABLE: Self = Self(1 << 31);
 
     #[inline]
     pub fn of(instr: &Instr<Reg>) -> Self {
@@ -52,50 +52,42 @@ impl Shape {
 pub struct Entry {
     pub rule: &'static str,
     pub form: &'static Form,
-    /// The flags that its guards need dead, which is the cheapest thing to test.
-    pub dead_flags: Parts,
+    pub sieve: Sieve,
 }
 
-/// The forms that end in one shape.
-#[derive(Default)]
-struct Ending {
-    /// Those of several instructions, by the shape of the last but one.
-    after: FxHashMap<Shape, Vec<Entry>>,
-    alone: Vec<Entry>,
+pub struct Index {
+    /// Sorted by key, and within one key in the order of the file.
+    entries: Vec<Entry>,
+    runs: FxHashMap<u64, Span>,
 }
 
-pub struct Index(FxHashMap<Shape, Ending>);
+/// The key of the forms that end in `last`, after `previous` or after nothing.
+#[inline]
+fn key(previous: Option<Shape>, last: Shape) -> u64 {
+    previous.map_or(0, |shape| u64::from(shape.0) + 1) << 32 | u64::from(last.0)
+}
 
 impl Index {
     fn of_built_in_rules() -> Self {
-        let mut endings = FxHashMap::<Shape, Ending>::default();
+        let mut keyed = Vec::new();
         for rule in regcert_rules::built_in() {
             for form in &rule.forms {
                 let mut shapes = form.pattern.iter().rev().map(Shape::of_template);
                 let Some(last) = shapes.next() else { continue };
-                let ending = endings.entry(last).or_default();
-                let entries = shapes.next().map_or(&mut ending.alone, |shape| ending.after.entry(shape).or_default());
-                let dead_flags = form.guards.iter().fold(Parts::NONE, |parts, guard| match *guard {
-                    Guard::DeadFlags(flags) => parts | Parts::flags(flags),
-                    _ => parts,
-                });
-                entries.push(Entry { rule: rule.name, form, dead_flags });
+                keyed.push((key(shapes.next(), last), Entry { rule: rule.name, form, sieve: Sieve::of(form) }));
             }
         }
-        Self(endings)
+        keyed.sort_by_key(|&(key, _)| key);
+        let mut runs = FxHashMap::default();
+        for (position, &(key, _)) in keyed.iter().enumerate() {
+            runs.entry(key).or_insert(Span::new(position, position)).end += 1;
+        }
+        Self { entries: keyed.into_iter().map(|(_, entry)| entry).collect(), runs }
     }
 
-    /// The first entry that `accepts` among those that end in these shapes, the single instructions last.
+    /// The forms that end in `last` after `previous`; without that, those of `last` alone.
     #[inline]
-    pub fn find(
-        &self,
-        previous: Option<Shape>,
-        last: Shape,
-        mut accepts: impl FnMut(&Entry) -> bool,
-    ) -> Option<&Entry> {
-        let ending = self.0.get(&last)?;
-        let several = previous.and_then(|shape| ending.after.get(&shape));
-        let found = several.and_then(|entries| entries.iter().find(|entry| accepts(entry)));
-        found.or_else(|| ending.alone.iter().find(|entry| accepts(entry)))
+    pub fn get(&self, previous: Option<Shape>, last: Shape) -> &[Entry] {
+        self.runs.get(&key(previous, last)).map_or(&[], |run| &self.entries[run.range()])
     }
 }

@@ -28,8 +28,8 @@ impl Liveness {
         self.live_out[block]
     }
 
-    pub fn usages(&self, instructions: Range<usize>) -> impl Iterator<Item = Usage> {
-        self.usages[instructions].iter().copied()
+    pub fn usages(&self, instructions: Range<usize>) -> &[Usage] {
+        &self.usages[instructions]
     }
 
     pub fn solve(&mut self, listing: &Listing) {

@@ -2,9 +2,9 @@
 
 use regcert_model::Reg;
 use regcert_model::x64::{Address, Anchor, Arg, Cond, Instr, reg};
-use regcert_rules::{Condition, Expr, Guard, Place, Registers, Template, Var};
+use regcert_rules::{Condition, Expr, Form, Guard, Place, Registers, Template, Var};
 
-use super::index::{Entry, Shape};
+use super::index::Shape;
 use super::usage::Parts;
 
 /// The variables of the last form tried. Nothing is cleared between tries but `seen`.
@@ -26,21 +26,20 @@ impl Default for Matcher {
 }
 
 impl Matcher {
-    /// Whether `entry` applies to the end of `code`, whose last two shapes the index has compared.
-    #[inline]
-    pub fn accepts(&mut self, entry: &Entry, code: &[Instr<Reg>], live: Parts) -> bool {
-        !live.meets(entry.dead_flags) && self.unify_all(entry, code, live).is_some()
+    /// Whether `form` applies to the end of `code`, whose last two shapes the index has compared.
+    pub fn accepts(&mut self, form: &Form, code: &[Instr<Reg>], live: Parts) -> bool {
+        self.unify_all(form, code, live).is_some()
     }
 
-    fn unify_all(&mut self, entry: &Entry, code: &[Instr<Reg>], live: Parts) -> Option<()> {
-        let pattern = &entry.form.pattern;
+    fn unify_all(&mut self, form: &Form, code: &[Instr<Reg>], live: Parts) -> Option<()> {
+        let pattern = &form.pattern;
         let window = &code[code.len().checked_sub(pattern.len())?..];
         self.seen = 0;
         for (position, (template, instr)) in pattern.iter().zip(window).enumerate() {
             require(position + 2 >= pattern.len() || Shape::of_template(template) == Shape::of(instr))?;
             self.unify(template, instr)?;
         }
-        require(entry.form.guards.iter().all(|guard| self.holds(guard, live)))?;
+        require(form.guards.iter().all(|guard| self.holds(guard, live)))?;
         self.last_address = window.last()?.address;
         Some(())
     }
@@ -118,8 +117,7 @@ impl Matcher {
     #[inline]
     fn holds(&self, guard: &Guard, live: Parts) -> bool {
         match *guard {
-            // `accepts` has tested these.
-            Guard::DeadFlags(_) => true,
+            Guard::DeadFlags(flags) => !live.meets(Parts::flags(flags)),
             Guard::Dead(var, bits) => !live.meets(Parts::above(self.register(var), bits)),
             Guard::Distinct(left, right) => self.register(left) != self.register(right),
             Guard::Outside(var, address) => {

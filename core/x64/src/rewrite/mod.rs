@@ -7,15 +7,17 @@
 mod index;
 mod liveness;
 mod matcher;
+mod sieve;
 #[doc(hidden)]
 pub mod usage;
 
 use regcert_model::x64::{Instr, Listing, Rewrite};
 use regcert_model::{Reg, Span};
 
-use self::index::{INDEX, Shape};
+use self::index::{Entry, INDEX, Index, Shape};
 use self::liveness::Liveness;
 use self::matcher::Matcher;
+use self::sieve::{Places, Site};
 use self::usage::{Parts, Usage};
 
 /// How many instructions the walk takes again after a rewrite.
@@ -28,12 +30,29 @@ const FUEL: usize = 8;
 pub struct Rewriter {
     liveness: Liveness,
     matcher: Matcher,
-    /// The finished blocks, then the part of this one that the walk has not reached.
+    /// The finished blocks, then this one, but for what is `settled`.
     code: Vec<Instr<Reg>>,
-    /// The shape and usage of each instruction of that part.
-    ahead: Vec<(Shape, Usage)>,
-    /// The instructions that the walk has passed, last first, each with what is live after it.
-    passed: Vec<(Instr<Reg>, Parts)>,
+    /// One for each instruction of this block in `code`.
+    notes: Vec<Note>,
+    /// The end of the block, last first: moved out of the way of a rewrite, so that a long block takes linear time.
+    settled: Vec<Instr<Reg>>,
+}
+
+/// What the walk needs to know of an instruction.
+#[derive(Clone, Copy)]
+struct Note {
+    shape: Shape,
+    places: Places,
+    usage: Usage,
+    /// Filled in when the walk passes.
+    live_after: Parts,
+}
+
+impl Note {
+    #[inline]
+    fn new(instr: &Instr<Reg>, usage: Usage) -> Self {
+        Self { shape: Shape::of(instr), places: sieve::places(instr), usage, live_after: Parts::NONE }
+    }
 }
 
 impl Rewriter {
@@ -51,37 +70,47 @@ impl Rewriter {
 
     /// Appends the rewritten `block` to `self.code`.
     fn walk(&mut self, listing: &Listing, block: usize, records: &mut Vec<Rewrite>) {
-        let index = &*INDEX;
-        let describe = |instr: &Instr<Reg>| (Shape::of(instr), Usage::of(instr, &listing.boundaries));
-        let span = listing.blocks[block].code.range();
-        let start = self.code.len();
-        self.code.extend_from_slice(&listing.code[span.clone()]);
-        self.ahead.extend(listing.code[span.clone()].iter().map(Shape::of).zip(self.liveness.usages(span.clone())));
-        let mut live = self.liveness.live_out(block);
-        let mut fuel = FUEL * span.len();
-        while let Some((&(shape, usage), earlier)) = self.ahead.split_last() {
-            let previous = earlier.last().map(|&(shape, _)| shape);
-            let code = &self.code[start..];
-            let found = index.find(previous, shape, |entry| self.matcher.accepts(entry, code, live));
-            let Some(entry) = found.filter(|_| fuel > 0) else {
-                self.ahead.pop();
-                self.passed.extend(self.code.pop().map(|instr| (instr, live)));
-                live = usage.before(live);
+        let (index, start, span) = (&*INDEX, self.code.len(), listing.blocks[block].code.range());
+        let (code, usages) = (&listing.code[span.clone()], self.liveness.usages(span));
+        self.code.extend_from_slice(code);
+        self.notes.clear();
+        self.notes.extend(code.iter().zip(usages).map(|(instr, &usage)| Note::new(instr, usage)));
+        // The walk stands after `end` instructions, where `live` is live.
+        let (mut end, mut live) = (code.len(), self.liveness.live_out(block));
+        let mut fuel = FUEL * code.len();
+        while end > 0 && fuel > 0 {
+            let Some(entry) = self.find(index, start, end, live) else {
+                end -= 1;
+                self.notes[end].live_after = live;
+                live = self.notes[end].usage.before(live);
                 continue;
             };
             fuel -= 1;
-            let at = code.len() - entry.form.pattern.len();
+            let at = end - entry.form.pattern.len();
             records.push(Rewrite::new(entry.rule, block as u32, at as u32));
-            self.code.truncate(start + at);
-            self.ahead.truncate(at);
-            self.code.extend(entry.form.replacement.iter().map(|template| self.matcher.instantiate(template)));
-            for _ in 0..STEP_BACK {
-                let Some((instr, live_after)) = self.passed.pop() else { break };
-                self.code.push(instr);
-                live = live_after;
+            let kept = self.notes.len().min(end + STEP_BACK);
+            if kept > end {
+                live = self.notes[kept - 1].live_after;
             }
-            self.ahead.extend(self.code[start + at..].iter().map(describe));
+            self.settled.extend(self.code.drain(start + kept..).rev());
+            let replacement = entry.form.replacement.iter().map(|template| self.matcher.instantiate(template));
+            self.code.splice(start + at..start + end, replacement);
+            self.notes.truncate(at);
+            let note = |instr| Note::new(instr, Usage::of(instr, &listing.boundaries));
+            self.notes.extend(self.code[start + at..].iter().map(note));
+            end = self.notes.len();
         }
-        self.code.extend(self.passed.drain(..).rev().map(|(instr, _)| instr));
+        self.code.extend(self.settled.drain(..).rev());
+    }
+
+    /// The first form that applies to the instructions before `end`, of the block at `start`.
+    #[inline]
+    fn find(&mut self, index: &'static Index, start: usize, end: usize, live: Parts) -> Option<&'static Entry> {
+        let (code, last) = (&self.code[start..start + end], &self.notes[end - 1]);
+        let previous = end.checked_sub(2).map(|position| &self.notes[position]);
+        let site = Site { places: [last.places, previous.unwrap_or(last).places], imm: code[end - 1].imm, live };
+        let mut applies = |entry: &&Entry| entry.sieve.passes(&site) && self.matcher.accepts(entry.form, code, live);
+        let several = previous.and_then(|note| index.get(Some(note.shape), last.shape).iter().find(&mut applies));
+        several.or_else(|| index.get(None, last.shape).iter().find(applies))
     }
 }

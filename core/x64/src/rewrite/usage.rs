@@ -48,7 +48,14 @@ impl Parts {
     /// `register` without its low `bits`, which are 0, 8, 16 or 32.
     #[inline]
     pub fn above(register: Reg, bits: u8) -> Self {
-        Self::of(register, 0b1111 & !((bits / 4).saturating_sub(1)))
+        if register.class() == Class::Int { Self::general_above(register, bits) } else { Self::of(register, 0) }
+    }
+
+    /// As [`Parts::above`] for a general register, with no branch. It is empty if `bits` is 64.
+    #[inline]
+    pub(super) fn general_above(register: Reg, bits: u8) -> Self {
+        let nibble = 0b1111 & !((bits / 4).saturating_sub(1));
+        Self { general: u64::from(nibble) << (4 * (register.number() & 15)), other: 0 }
     }
 
     /// The registers in a mask of [`reg::bit`].
