@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use regcert_checker::certify::check_object;
 use regcert_checker::{Report, Verdict};
-use regcert_ir::{Bodies, Function, GlobalKind, Linkage, Module, Symbol};
-use regcert_model::x64::certificate::write_header;
+use regcert_ir::{Bodies, Function, GlobalKind, Linkage, Module, Symbol, Visibility};
+use regcert_model::x64::certificate::{write_footer, write_header};
 use regcert_model::{Problem, Solution};
 use regcert_x64::{asm, write_object};
 use sha2::{Digest, Sha256};
@@ -87,6 +87,9 @@ pub fn compile<'a>(input: impl Into<Input<'a>>, options: &Options) -> Result<Com
             assembly.extend(output.assembly);
             compiled.allocations.extend(output.allocation);
             certificate.push_str(&output.certificate);
+        }
+        if options.certificate {
+            write_footer(&mut certificate);
         }
         compiled.object = stats.time(Phase::Object, || write_object(module, &code)).map_err(Error::Object)?;
         if options.check {
@@ -216,7 +219,10 @@ impl Program<'_> {
                 _ => global.is_defined().then_some(GlobalKind::ExternalVariable),
             };
             if let Some(kind) = declared {
-                (global.dso_local, global.kind, global.linkage) = (global.binds_locally(), kind, Linkage::External);
+                if global.binds_locally() && global.linkage != Linkage::Weak {
+                    global.visibility = Visibility::Hidden;
+                }
+                (global.kind, global.linkage) = (kind, Linkage::External);
                 (global.section, global.comdat, global.retained) = (None, None, false);
             }
             module.add_global(global);

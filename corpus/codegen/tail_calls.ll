@@ -1,6 +1,7 @@
 ; Ten million tail calls take no stack, even through a shared return block or with stack arguments.
 ; lacks: callq
 ; run: is_even 10000001 => 0
+; run: is_digit 9 => 1
 ; run: rotate 10000000 1 2 3 4 5 6 7 => 4
 
 define i32 @is_even(i64 %n) {
@@ -36,4 +37,15 @@ more:
   ret i64 %answer
 end:
   ret i64 %a
+}
+
+define zeroext i1 @is_small(i8 %n) {
+  %small = icmp ult i8 %n, 10
+  ret i1 %small
+}
+
+; The callee has extended the result already.
+define zeroext i1 @is_digit(i8 %n) {
+  %answer = tail call zeroext i1 @is_small(i8 %n)
+  ret i1 %answer
 }

@@ -30,7 +30,7 @@ pub enum LoadError {
     #[error("`{0}` is not defined, here or in the C library")]
     Undefined(String),
     /// It takes a symbol to lie within 2 GiB of its code, and that one does not.
-    #[error("`{0}` is out of reach; compile the program with -fPIC, or without `dso_local` on this symbol")]
+    #[error("`{0}` is hidden, and so must be defined in the object itself")]
     OutOfReach(String),
     /// It has thread-local variables, and either imports them or can start threads. Link it with `cc` instead.
     #[error("the thread-local `{0}` cannot be set up for other threads; compile the program, and link it with `cc`")]

@@ -2,7 +2,7 @@
 //!
 //! Members of a `comdat` become weak symbols in ordinary sections: the linker keeps one of them, as it would of the group.
 
-use regcert_ir::{Data, Global, GlobalKind, Linkage, Module};
+use regcert_ir::{Data, Global, GlobalKind, Linkage, Module, Symbol, Visibility};
 
 /// What a section holds. Where globals of several kinds share a named section, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,7 +59,7 @@ impl Sections {
     }
 
     /// Adds the sections of the constructors and destructors, and lists each with its function.
-    pub fn add_constructors(&mut self, module: &Module) -> Vec<(usize, regcert_ir::Symbol)> {
+    pub fn add_constructors(&mut self, module: &Module) -> Vec<(usize, Symbol)> {
         let lists = [
             (".init_array", Kind::Constructors, &module.constructors),
             (".fini_array", Kind::Destructors, &module.destructors),
@@ -122,4 +122,42 @@ pub(crate) fn is_weak(global: &Global) -> bool {
     let may_repeat =
         matches!(global.linkage, Linkage::Weak | Linkage::Common) || (global.comdat.is_some() && global.is_defined());
     may_repeat && !is_local(global) && !is_common(global)
+}
+
+/// How code gets the address of a global, so that the object links into a shared library as well as an executable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// Relative to `rip`.
+    Direct,
+    /// The same, by way of a local alias: a linker takes an exported symbol to be replaceable, whatever the IR promises.
+    Alias,
+    /// Through the global offset table.
+    Table,
+}
+
+pub(crate) fn reach(module: &Module, global: &Global) -> Reach {
+    let is_final = global.is_defined() && !is_weak(global) && !is_common(global) && global.thread_local.is_none();
+    match global.binds_locally() {
+        true if is_local(global) || global.visibility == Visibility::Hidden => Reach::Direct,
+        true if is_final && module.find(&alias_name(global)).is_none() => Reach::Alias,
+        _ => Reach::Table,
+    }
+}
+
+pub(crate) fn alias_name(global: &Global) -> String {
+    format!("{}.local", global.name)
+}
+
+/// A global as code names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reference {
+    pub symbol: Symbol,
+    pub is_alias: bool,
+}
+
+impl Reference {
+    pub fn name(self, module: &Module) -> String {
+        let global = module.global(self.symbol);
+        if self.is_alias { alias_name(global) } else { global.name.clone() }
+    }
 }

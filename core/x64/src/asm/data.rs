@@ -7,7 +7,7 @@ use regcert_ir::{Data, Global, GlobalKind, Module, Symbol, Visibility};
 use super::{Name, Text, check_name, put};
 use crate::Error;
 use crate::encode::{CODE_ALIGN, TRAP};
-use crate::sections::{self, Kind, Section, Sections};
+use crate::sections::{self, Kind, Reach, Section, Sections};
 
 /// The assembly that defines `functions`, and the variables and aliases of `module`.
 pub fn module(module: &Module, functions: &[Text]) -> Result<String, Error> {
@@ -36,6 +36,9 @@ pub fn module(module: &Module, functions: &[Text]) -> Result<String, Error> {
     let mut loose_labels = Vec::new();
     for (symbol, global) in (0..).map(Symbol).zip(module.globals()) {
         let name = Name(&global.name);
+        if sections::reach(module, global) == Reach::Alias {
+            put!(text, "\t.set {}, {name}", Name(&sections::alias_name(global)));
+        }
         match &global.kind {
             GlobalKind::Variable(data) if sections::is_common(global) => {
                 declare(&mut text, global);

@@ -11,7 +11,7 @@ use regcert_model::x64::{Anchor, Constant};
 use rustc_hash::FxHashMap;
 
 use crate::encode::{CODE_ALIGN, TRAP};
-use crate::sections::{self, Kind, Sections};
+use crate::sections::{self, Kind, Reference, Sections};
 use crate::{Encoded, Error, Selected};
 
 /// Bounds the bytes that one section holds in the file; nothing further off could be addressed.
@@ -22,7 +22,7 @@ const MOST_BYTES: u64 = 1 << 31;
 pub struct ObjectFunction {
     symbol: ir::Symbol,
     encoded: Encoded,
-    symbols: Vec<ir::Symbol>,
+    symbols: Vec<Reference>,
     constants: Vec<Constant>,
     labels: Vec<String>,
 }
@@ -57,6 +57,7 @@ struct Writer<'a> {
     /// By IR symbol.
     definitions: Vec<Option<Definition>>,
     symbols: Vec<Option<SymbolId>>,
+    aliases: FxHashMap<ir::Symbol, SymbolId>,
     constants: FxHashMap<Constant, u64>,
 }
 
@@ -67,7 +68,8 @@ pub fn write_object(module: &Module, functions: &[ObjectFunction]) -> Result<Vec
     let constructors = plan.add_constructors(module);
     let sections = plan.list.iter().map(|section| add_section(&mut object, section)).collect();
     let (definitions, symbols) = (vec![None; module.symbol_count()], vec![None; module.symbol_count()]);
-    let mut writer = Writer { module, object, plan, sections, definitions, symbols, constants: FxHashMap::default() };
+    let (aliases, constants) = Default::default();
+    let mut writer = Writer { module, object, plan, sections, definitions, symbols, aliases, constants };
     for function in functions {
         writer.place_function(function)?;
     }
@@ -162,7 +164,7 @@ impl Writer<'_> {
             tables.push(table);
         }
         for fixup in &function.encoded.fixups {
-            let mut named = |number: u32| self.symbol(function.symbols[number as usize]);
+            let mut named = |number: u32| self.reference(function.symbols[number as usize]);
             let (kind, symbol, within) = match fixup.anchor {
                 Anchor::Symbol(number) if fixup.is_transfer => (elf::R_X86_64_PLT32, named(number), 0),
                 Anchor::Symbol(number) => (elf::R_X86_64_PC32, named(number), 0),
@@ -207,6 +209,28 @@ impl Writer<'_> {
         self.object
             .add_relocation(section, Relocation { offset, symbol, addend, flags: RelocationFlags::Elf { r_type } })
             .map_err(failed)
+    }
+
+    fn reference(&mut self, reference: Reference) -> SymbolId {
+        let original = self.symbol(reference.symbol);
+        if !reference.is_alias {
+            return original;
+        }
+        *self.aliases.entry(reference.symbol).or_insert_with(|| {
+            let &Symbol { value, section, .. } = self.object.symbol(original);
+            let (name, kind, scope) =
+                (reference.name(self.module).into_bytes(), SymbolKind::Label, SymbolScope::Compilation);
+            self.object.add_symbol(Symbol {
+                name,
+                value,
+                size: 0,
+                kind,
+                scope,
+                weak: false,
+                section,
+                flags: SymbolFlags::None,
+            })
+        })
     }
 
     /// The object's symbol for `symbol`, added when it is first asked for.

@@ -71,7 +71,9 @@ impl Selection<'_> {
             if self.ir.ty(result) == ir::Type::Fp80 {
                 plan.signature.results.push(Returned::X87);
             } else if let Some(reg) = registers.next(ty) {
-                plan.signature.results.push(Returned::Value(ty));
+                // The callee extends its result, and a tail call passes that on.
+                let is_extended = is_tail && ty.bytes() < 4 && self.extends_result();
+                plan.signature.results.push(Returned::Value(if is_extended { Type::I32 } else { ty }));
                 if !is_tail {
                     let is_raw = self.ir.ty(result) == ir::Type::I1 && call.result_passing != Passing::ZeroExtend;
                     let register = if is_raw { self.code.temporary(ty) } else { self.defined(result) };

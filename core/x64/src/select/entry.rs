@@ -72,7 +72,7 @@ impl Selection<'_> {
         self.code.function.signatures.push(signature);
     }
 
-    fn extends_result(&self) -> bool {
+    pub(super) fn extends_result(&self) -> bool {
         let own = &self.ir.signature;
         matches!(own.result_passing, Passing::SignExtend | Passing::ZeroExtend)
             && matches!(own.results[..], [ir::Type::Int(_)])
