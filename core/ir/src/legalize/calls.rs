@@ -173,7 +173,16 @@ impl Legalizer<'_> {
             return self.refuse(format!("a call to `{name}`"), results);
         };
         let callee = self.out.symbol(symbol);
-        self.call(Call::default(), &vec![Passing::Plain; arguments.len()], callee, arguments, results)
+        // On ELF, the routines for scalars of over 64 bits exist only with the System V convention.
+        let mut types = arguments.iter().map(|&argument| self.ty(argument)).chain(results.iter().copied());
+        let convention = if types.any(|ty| ty.bits() > 64) { Convention::SysV } else { Convention::C };
+        self.call(
+            Call { convention, ..Call::default() },
+            &vec![Passing::Plain; arguments.len()],
+            callee,
+            arguments,
+            results,
+        )
     }
 
     /// Calls a library routine that has one result.

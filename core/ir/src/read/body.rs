@@ -50,6 +50,8 @@ pub(super) struct Body<'a, 'text> {
     pub passing: Vec<Passing>,
     /// The instructions that compute constants for phis, which move to the entry block.
     pub hoisted: Vec<Inst>,
+    /// The blocks that end in `resume`, with its line.
+    pub resumes: Vec<(Block, u32)>,
     numbered: Vec<Slot>,
     named: FxHashMap<Name<'text>, Slot>,
     next_number: u32,
@@ -82,6 +84,7 @@ pub(super) fn read(mut text: Parser<'_, '_>, symbol: Symbol) -> Result<Function>
         numbers: Vec::new(),
         passing: Vec::new(),
         hoisted: Vec::new(),
+        resumes: Vec::new(),
         numbered: vec![Slot::default(); estimate * 2 + 16],
         named: FxHashMap::default(),
         next_number: 0,
@@ -443,6 +446,13 @@ impl<'text> Body<'_, 'text> {
         let mut function = self.function;
         for target in &mut function.targets {
             *target = self.blocks[target.index()];
+        }
+        if !self.resumes.is_empty() {
+            let mut reached = crate::Cfg::postorder(&function);
+            reached.sort_unstable();
+            if let Some(&(_, line)) = self.resumes.iter().find(|(block, _)| reached.binary_search(block).is_ok()) {
+                return Err(ErrorKind::Unsupported("exception handling (`resume`)".into()).at(line));
+            }
         }
         function.replace_uses(&self.placeholders);
         if !self.hoisted.is_empty() {

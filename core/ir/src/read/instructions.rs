@@ -39,8 +39,10 @@ impl Body<'_, '_> {
             "fence" => self.fence(),
             "va_arg" => self.variadic_argument(),
             "ptrtoaddr" => self.cast(CastOp::PtrToInt),
-            "invoke" | "landingpad" | "resume" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
-            | "cleanupret" => Err(self.text.unsupported(format!("exception handling (`{opcode}`)"))),
+            "resume" => self.resume(),
+            "invoke" | "landingpad" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad" | "cleanupret" => {
+                Err(self.text.unsupported(format!("exception handling (`{opcode}`)")))
+            }
             "callbr" => Err(self.text.unsupported("inline assembly that jumps (`callbr`)")),
             "addrspacecast" => Err(self.text.unsupported("`addrspacecast`")),
             _ => match (BinaryOp::from_name(opcode), CastOp::from_name(opcode)) {
@@ -274,6 +276,14 @@ impl Body<'_, '_> {
             ty => self.push_operand(ty)?,
         }
         Ok(self.terminate(Op::Return))
+    }
+
+    /// With `panic=abort`, rustc leaves these in blocks that nothing reaches. Any other is refused at the end.
+    fn resume(&mut self) -> Result<Local> {
+        let ty = self.text.ty()?;
+        self.aggregate(ty)?;
+        self.resumes.push((crate::Block::new(self.function.blocks.len() - 1), self.line));
+        Ok(self.terminate(Op::Unreachable))
     }
 
     fn branch(&mut self) -> Result<Local> {

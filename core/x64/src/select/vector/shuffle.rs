@@ -7,6 +7,7 @@ use regcert_model::x64::{Op, Size};
 
 use crate::select::Selection;
 use crate::select::draft::Register;
+use crate::select::operand::{Literal, move_op};
 
 /// For each byte of a result, the byte of two joined registers that it is; or nothing if any will do.
 #[derive(Clone, Copy)]
@@ -152,7 +153,9 @@ impl Selection<'_> {
             let [low, high] = [0, 1].map(|byte| picks.0[2 * word + byte]);
             let whole = |lane| low.is_none_or(|low| low == 2 * lane) && high.is_none_or(|high| high == 2 * lane + 1);
             let value = match picks.lane(2, word) {
-                Some(lane) if whole(lane) && lane != word => self.extract_lane(inputs[lane / 8], lane % 8, Type::I16),
+                Some(lane) if whole(lane) && lane != word => {
+                    self.extract_lane(inputs[lane / 8], lane % 8, Type::I16).viewed_as(Type::I32)
+                }
                 Some(lane) if !whole(lane) => {
                     let [low, high] = [low, high]
                         .map(|byte| byte.unwrap_or(0))
@@ -196,11 +199,12 @@ impl Selection<'_> {
     pub(super) fn insert_lane(&mut self, vector: ir::Value, scalar: ir::Value, lane: usize) -> Register {
         let is_alone =
             lane == 0 && matches!(self.ir.constant(vector), Some(ir::Constant::Undef | ir::Constant::Poison));
-        let scalar = self.register(scalar);
+        let bytes = self.type_of(scalar).bytes() as usize;
+        let scalar = if bytes < 4 { self.zero_extended(scalar, Type::I32) } else { self.register(scalar) };
         if is_alone {
             return self.in_lowest_lane(scalar);
         }
-        let (vector, bytes) = (self.register(vector), scalar.ty.bytes() as usize);
+        let vector = self.register(vector);
         match bytes {
             1 => {
                 let other = self.extract_lane(vector, lane ^ 1, Type::I8);
@@ -209,6 +213,7 @@ impl Selection<'_> {
                 self.with_word(vector, lane / 2, word)
             }
             2 => self.with_word(vector, lane, scalar),
+            _ if lane == 0 && !scalar.ty.is_int() => self.with_lowest_float(vector, scalar),
             _ => {
                 let inputs = [vector, self.in_lowest_lane(scalar)];
                 self.rearranged(
@@ -223,8 +228,14 @@ impl Selection<'_> {
         if scalar.ty.is_int() {
             return self.transferred(scalar, Type::V128);
         }
+        let cleared = self.literal(Literal::Bits(0), Type::V128, false);
+        self.with_lowest_float(cleared, scalar)
+    }
+
+    /// The scalar must be in a register: from memory, the instruction would clear the other lanes.
+    fn with_lowest_float(&mut self, vector: Register, scalar: Register) -> Register {
         let result = self.code.temporary(Type::V128);
-        self.code.op(Op::Movaps).write(result, Size::Xmmword).read(scalar, Size::Xmmword).emit();
+        self.code.op(move_op(scalar.ty)).update(result, vector, scalar.size()).read(scalar, scalar.size()).emit();
         result
     }
 }
