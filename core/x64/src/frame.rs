@@ -38,7 +38,8 @@ pub fn plan_frame(selected: &Selected, solution: &Solution) -> Result<Frame, Err
     let spills = solution.frame.unwrap_or(0);
     frame.spills = take(spills, if spills >= 16 && function.problem.values.contains(&Type::V128) { 16 } else { 8 });
 
-    let is_leaf = !function.frame_pointer && function.code.iter().all(|code| code.op != Op::Call);
+    let is_leaf =
+        !function.frame_pointer && function.outgoing == 0 && function.code.iter().all(|code| code.op != Op::Call);
     if !is_leaf {
         take(function.outgoing, 16);
     }
