@@ -1,0 +1,6 @@
+//! The examples carry their own tests; they run from here, which saves linking each of them again.
+
+#[path = "../../examples/jit.rs"]
+mod jit;
+#[path = "../../examples/toy_machine.rs"]
+mod toy_machine;
