@@ -15,8 +15,7 @@ fn runs_as_executable_and_library(name: &str) {
     let program = Program::scalar(name);
     let object = program.compile("program.o", &[]);
     program.assert_runs(&object);
-    // Without `-fPIC`, clang marks definitions `dso_local`; the linker must be told to keep that promise.
-    program.assert_runs(&program.shared_library(&object, &["-Wl,-Bsymbolic"]));
+    program.assert_runs(&program.shared_library(&object));
 }
 
 fn assembly_runs(name: &str) {
@@ -84,10 +83,10 @@ mod plain {
 }
 
 #[test]
-fn position_independent_input_makes_an_ordinary_shared_library() {
+fn position_independent_input_with_stack_protectors_makes_a_shared_library() {
     for name in ["lua", "zlib"] {
         let program = Program::plain(name, "Os-hardened", 19);
-        program.assert_runs(&program.shared_library(&program.compile("program.o", &[]), &[]));
+        program.assert_runs(&program.shared_library(&program.compile("program.o", &[])));
     }
 }
 

@@ -32,8 +32,8 @@ impl Program {
         self.make("assembled.o", Command::new("as").arg("--fatal-warnings").arg(assembly))
     }
 
-    pub fn shared_library(&self, object: &Path, options: &[&str]) -> PathBuf {
-        self.make("library.so", link(object).arg("-shared").args(options))
+    pub fn shared_library(&self, object: &Path) -> PathBuf {
+        self.make("library.so", link(object).arg("-shared"))
     }
 
     /// Links `code`, which holds `main`, into a position-independent executable, and runs that.
