@@ -4,6 +4,8 @@ mod command;
 mod damage;
 mod faults;
 mod file;
+#[cfg(all(target_arch = "x86_64", unix))]
+mod junk;
 mod stages;
 mod support;
 mod written;
