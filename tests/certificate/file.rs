@@ -51,5 +51,6 @@ fn bad_text_is_refused_at_its_line() {
         assert!(error.line == line && error.message.contains(cause), "{new}: {error}");
     }
     assert!(Certificate::parse(&text[..text.find("\nend\n").unwrap()]).unwrap_err().message.contains("cut short"));
+    assert!(Certificate::parse(&text[..text.rfind("\nfunction").unwrap()]).unwrap_err().message.contains("cut short"));
     assert_eq!(Certificate::parse("").unwrap_err().line, 1);
 }

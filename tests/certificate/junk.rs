@@ -161,6 +161,5 @@ fn test_opcode(op: Op) -> usize {
 fn no_accepted_instruction_lets_junk_through_on_this_processor() {
     let computes = |op: &&Op| !matches!(op, Op::Call | Op::TailCall | Op::Jmp);
     let accepted: usize = Op::ALL.par_iter().filter(computes).map(|&op| test_opcode(op)).sum();
-    println!("{accepted} accepted");
     assert!(accepted > 5000, "{accepted}");
 }

@@ -45,6 +45,7 @@ impl Certificate {
             match &reader.open {
                 Some(_) => Err("the file ends within a function; is it cut short?".into()),
                 None if !reader.has_version => expected(&format!("`{MAGIC}`"), ""),
+                None if !reader.has_ended => Err(format!("the file does not end in `{LAST_WORD}`; is it cut short?")),
                 None => Ok(()),
             }
         };
