@@ -1,33 +1,17 @@
 //! The rules that can be judged at one instruction or edit, whatever path leads there.
 
+use std::fmt::Display;
+
 use regcert_model::{
-    Area, Constraint, Edit, Inst, InstData, Loc, Operand, Problem, Reg, RegSet, Site, Slot, Solution, Value,
+    Area, Class, Constraint, Edit, Inst, Loc, Operand, Problem, Reg, RegSet, Site, Slot, Solution, Value,
 };
 
 use super::definitions::Definitions;
+use super::rejection::require;
 use super::tables::{Registers, without};
-use super::{Checked, Rejection, Rule};
+use super::{Checked, Rejection, Rule, Subject};
 
-pub fn check(problem: &Problem, solution: &Solution, registers: &Registers, definitions: &Definitions) -> Checked {
-    let unsaved = without(registers.callee_saved, solution.saves);
-    let mut local = Local { problem, solution, registers, definitions, unsaved, loadable: registers.allocatable };
-    for (index, data) in problem.insts.iter().enumerate() {
-        local.inst(Inst::new(index), data)?;
-    }
-    for (index, (_, edit)) in (0..).zip(&solution.edits) {
-        local.edit(edit, Site::Edit(index))?;
-    }
-    for (index, (edge, edit)) in (0..).zip(&solution.edge_edits) {
-        let site = Site::EdgeEdit(index);
-        if !problem.edges[edge.index()].splittable {
-            return Err(Rejection::new(problem, Rule::UnsplittableEdge, site, "this edge cannot be split for an edit"));
-        }
-        local.edit(edit, site)?;
-    }
-    Ok(())
-}
-
-struct Local<'a> {
+pub struct Local<'a> {
     problem: &'a Problem,
     solution: &'a Solution,
     registers: &'a Registers,
@@ -38,8 +22,28 @@ struct Local<'a> {
     loadable: RegSet,
 }
 
-impl Local<'_> {
-    fn inst(&mut self, inst: Inst, data: &InstData) -> Checked {
+impl<'a> Local<'a> {
+    pub(super) fn new(Subject { problem, solution, registers, definitions }: Subject<'a>) -> Self {
+        let unsaved = without(registers.callee_saved, solution.saves);
+        Self { problem, solution, registers, definitions, unsaved, loadable: registers.allocatable }
+    }
+
+    /// Checks all edits. This comes after every instruction, since those tell which reserved registers are read.
+    pub fn edits(&self) -> Checked {
+        for (index, (_, edit)) in (0..).zip(&self.solution.edits) {
+            self.edit(edit, Site::Edit(index))?;
+        }
+        for (index, (edge, edit)) in (0..).zip(&self.solution.edge_edits) {
+            let (site, splittable) = (Site::EdgeEdit(index), self.problem.edges[edge.index()].splittable);
+            require!(splittable, self.problem, UnsplittableEdge, site, "this edge cannot be split for an edit");
+            self.edit(edit, site)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn inst(&mut self, inst: Inst) -> Checked {
+        let data = &self.problem.insts[inst.index()];
         let operands = &self.problem.operands[data.operands.range()];
         let locations = &self.solution.locations[data.operands.range()];
         if locations.first() == Some(&Loc::None) {
@@ -60,40 +64,24 @@ impl Local<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, operand: &Operand, loc: Loc, siblings: &[Loc], site: Site) -> Checked {
         if !self.meets_constraint(operand.constraint, loc, siblings) {
             return Err(self.broken_constraint(operand, loc, siblings, site));
         }
-        let name = || self.problem.value_name(operand.value);
         match loc {
+            Loc::Reg(reg) if reg.class() != self.class_of(operand) => Err(self.misfit(operand, loc, site)),
+            Loc::Reg(reg) if operand.role.writes() => self.write(reg, site),
             Loc::Reg(reg) => {
-                let class = self.registers.class_of(self.problem.values[operand.value.index()]);
-                if reg.class() != class {
-                    return Err(self.wrong(
-                        Rule::Class,
-                        site,
-                        loc,
-                        format!("is no {} register, as `{}` needs", class.name(), name()),
-                    ));
-                }
-                if operand.role.writes() {
-                    return self.write(reg, site);
-                }
                 self.loadable.insert(reg);
                 Ok(())
             }
-            Loc::Slot(slot) if u32::from(slot.size) < operand.ty.bytes() => Err(self.wrong(
-                Rule::Width,
-                site,
-                loc,
-                format!("is too small for the {} bytes of `{}`", operand.ty.bytes(), name()),
-            )),
+            Loc::Slot(slot) if u32::from(slot.size) < operand.ty.bytes() => Err(self.misfit(operand, loc, site)),
             _ => self.in_frame(loc, site),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn meets_constraint(&self, constraint: Constraint, loc: Loc, siblings: &[Loc]) -> bool {
         match (constraint, loc) {
             (Constraint::Reg | Constraint::Any, Loc::Reg(reg)) => self.registers.allocatable.contains(reg),
@@ -106,6 +94,22 @@ impl Local<'_> {
                 (one, other) => one == other,
             },
             _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn class_of(&self, operand: &Operand) -> Class {
+        self.registers.class_of(self.problem.values[operand.value.index()])
+    }
+
+    #[cold]
+    fn misfit(&self, operand: &Operand, loc: Loc, site: Site) -> Box<Rejection> {
+        let (name, class, bytes) = (self.problem.value_name(operand.value), self.class_of(operand), operand.ty.bytes());
+        match loc {
+            Loc::Reg(_) => {
+                self.wrong(Rule::Class, site, loc, format!("is no {} register, as `{name}` needs", class.name()))
+            }
+            _ => self.wrong(Rule::Width, site, loc, format!("is too small for the {bytes} bytes of `{name}`")),
         }
     }
 
@@ -151,13 +155,14 @@ impl Local<'_> {
         slots.array_windows().find(overlap).map_or(Ok(()), |[_, (_, position)]| shared(*position))
     }
 
+    #[inline(always)]
     fn edit(&self, edit: &Edit, site: Site) -> Checked {
         match *edit {
             Edit::Move { to: to @ Loc::Slot(_), from: Loc::Slot(from), .. } => Err(self.wrong(
                 Rule::SlotToSlot,
                 site,
                 to,
-                format!("is filled straight from {from}; a move needs a register"),
+                format_args!("is filled straight from {from}; a move needs a register"),
             )),
             Edit::Move { to, from, .. } => self.in_frame(from, site).and_then(|()| self.fill(to, site)),
             Edit::Swap(one, other) => self.fill(Loc::Reg(one), site).and_then(|()| self.fill(Loc::Reg(other), site)),
@@ -176,31 +181,29 @@ impl Local<'_> {
     }
 
     /// An edit writes `loc`.
-    #[inline]
+    #[inline(always)]
     fn fill(&self, loc: Loc, site: Site) -> Checked {
         match loc {
             Loc::Reg(reg) if self.loadable.contains(reg) => self.write(reg, site),
-            Loc::Reg(_) => {
-                Err(self.wrong(Rule::Reserved, site, loc, "is reserved, and no input is fixed to it".into()))
-            }
+            Loc::Reg(_) => Err(self.wrong(Rule::Reserved, site, loc, "is reserved, and no input is fixed to it")),
             _ => self.in_frame(loc, site),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, reg: Reg, site: Site) -> Checked {
         if self.unsaved.contains(reg) {
             let fault = "belongs to the caller, and is written though `saves` does not list it";
-            return Err(self.wrong(Rule::CalleeSaved, site, Loc::Reg(reg), fault.into()));
+            return Err(self.wrong(Rule::CalleeSaved, site, Loc::Reg(reg), fault));
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_frame(&self, loc: Loc, site: Site) -> Checked {
         match (loc, self.solution.frame) {
             (Loc::Slot(slot), Some(frame)) if slot.area == Area::Stack && end(slot) > frame.into() => {
-                Err(self.wrong(Rule::Frame, site, loc, format!("does not fit in the frame of {frame} bytes")))
+                Err(self.wrong(Rule::Frame, site, loc, format_args!("does not fit in the frame of {frame} bytes")))
             }
             _ => Ok(()),
         }
@@ -208,7 +211,7 @@ impl Local<'_> {
 
     /// A rejection that reads "`loc` `fault`".
     #[cold]
-    fn wrong(&self, rule: Rule, site: Site, loc: Loc, fault: String) -> Box<Rejection> {
+    fn wrong(&self, rule: Rule, site: Site, loc: Loc, fault: impl Display) -> Box<Rejection> {
         let name = self.problem.machine.loc_name(loc);
         let mut rejection = Rejection::new(self.problem, rule, site, format!("{name} {fault}"));
         rejection.location = Some(name.into_owned());

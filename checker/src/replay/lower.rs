@@ -9,11 +9,10 @@ use regcert_model::{
     Solution, Span, Type, Value,
 };
 
-use super::definitions::Definitions;
 use super::event::{Event, Need};
 use super::places::{Place, Places, WIDEST};
-use super::refill;
 use super::tables::Registers;
+use super::{Checked, Subject, refill};
 
 /// A function as events.
 #[derive(Default)]
@@ -29,14 +28,18 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn lower(
-        &mut self,
-        problem: &Problem,
-        solution: &Solution,
-        registers: &Registers,
-        definitions: &Definitions,
-        with_sites: bool,
-    ) {
+    /// Lowers `subject`, and stops if `inspect` refuses an instruction. One pass for both is much quicker than two.
+    pub(super) fn lower(&mut self, subject: Subject, inspect: impl FnMut(Inst) -> Checked) -> Checked {
+        self.build::<false>(subject, inspect)
+    }
+
+    /// Lowers `subject`, and notes where each event came from.
+    pub(super) fn lower_with_sites(&mut self, subject: Subject) -> Checked {
+        self.build::<true>(subject, |_| Ok(()))
+    }
+
+    fn build<const SITES: bool>(&mut self, subject: Subject, inspect: impl FnMut(Inst) -> Checked) -> Checked {
+        let Subject { problem, solution, registers, definitions } = subject;
         self.places.number(problem, solution, definitions.constant_count());
         self.homes.clear();
         if definitions.constant_count() > 0 {
@@ -48,10 +51,10 @@ impl Code {
         self.blocks.clear();
         refill(&mut self.edges, problem.edges.len(), Span::default());
         let Self { events, places, sites, blocks, edges, homes } = self;
-        let sites = with_sites.then_some(sites);
-        let mut lowering = Lowering { problem, solution, registers, places, homes, events, sites };
-        lowering.blocks(blocks);
+        let mut lowering = Lowering::<SITES> { problem, solution, registers, places, homes, events, sites };
+        lowering.blocks(blocks, inspect)?;
         lowering.edges(edges);
+        Ok(())
     }
 
     /// The positions in `events` of a block's instructions and edits.
@@ -70,24 +73,24 @@ impl Code {
     }
 
     /// Whether `need` asks for a constant in that constant's own place.
-    #[inline]
+    #[inline(always)]
     pub fn always_meets(&self, need: Need) -> bool {
         need.place.0 >= self.places.of_constant(0).0 && self.home(need.value) == Some(need.place)
     }
 }
 
-struct Lowering<'a> {
+struct Lowering<'a, const SITES: bool> {
     problem: &'a Problem,
     solution: &'a Solution,
     registers: &'a Registers,
     places: &'a Places,
     homes: &'a [Option<Place>],
     events: &'a mut Vec<Event>,
-    sites: Option<&'a mut Vec<Site>>,
+    sites: &'a mut Vec<Site>,
 }
 
-impl Lowering<'_> {
-    fn blocks(&mut self, spans: &mut Vec<Span>) {
+impl<const SITES: bool> Lowering<'_, SITES> {
+    fn blocks(&mut self, spans: &mut Vec<Span>, mut inspect: impl FnMut(Inst) -> Checked) -> Checked {
         let mut edits = (0..).zip(&self.solution.edits).peekable();
         for block in &self.problem.blocks {
             let start = self.events.len();
@@ -96,10 +99,12 @@ impl Lowering<'_> {
                     self.edit(edit);
                     self.attribute(Site::Edit(index));
                 }
+                inspect(inst)?;
                 self.inst(inst, &self.problem.insts[inst.index()]);
             }
             spans.push(Span::new(start, self.events.len()));
         }
+        Ok(())
     }
 
     fn edges(&mut self, spans: &mut [Span]) {
@@ -113,45 +118,51 @@ impl Lowering<'_> {
     }
 
     /// Notes that the events since the last such note came from `site`.
-    #[inline]
+    #[inline(always)]
     fn attribute(&mut self, site: Site) {
-        if let Some(sites) = &mut self.sites {
-            sites.resize(self.events.len(), site);
+        if SITES {
+            self.sites.resize(self.events.len(), site);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn inst(&mut self, inst: Inst, data: &InstData) {
         let operands = &self.problem.operands[data.operands.range()];
         let locations = &self.solution.locations[data.operands.range()];
         if data.kind == InstKind::Copy {
             return self.copy(inst, data, [operands[0], operands[1]], [locations[0], locations[1]]);
         }
-        let roles = operands.iter().fold(0, |roles, operand| roles | 1 << operand.role as u8);
-        let phase = |lowering: &mut Self, role: Role| {
-            if roles & 1 << role as u8 != 0 {
-                for (position, (operand, &loc)) in (0..).zip(operands.iter().zip(locations)) {
-                    if operand.role == role {
-                        if role.writes() {
-                            lowering.result(data.kind, operand, loc)
-                        } else {
-                            lowering.read(operand, loc)
-                        }
-                        lowering.attribute(Site::Operand(inst, position));
-                    }
-                }
-            }
-        };
-        phase(self, Role::Early);
-        phase(self, Role::Use);
+        let steps = || (0..).zip(operands.iter().zip(locations));
+        if operands.iter().any(|operand| operand.role == Role::Early) {
+            steps().for_each(|(at, (operand, &loc))| self.operand(Role::Early, inst, at, operand, loc));
+        }
+        let mut has_late = false;
+        for (at, (operand, &loc)) in steps() {
+            self.operand(Role::Use, inst, at, operand, loc);
+            has_late |= operand.role == Role::Late;
+        }
         if (data.clobbers.is_some() || data.kind == InstKind::ReturnsTwice) && locations.first() != Some(&Loc::None) {
             self.clobbers(inst, data);
         }
-        phase(self, Role::Def);
-        phase(self, Role::Late);
+        steps().for_each(|(at, (operand, &loc))| self.operand(Role::Def, inst, at, operand, loc));
+        if has_late {
+            steps().for_each(|(at, (operand, &loc))| self.operand(Role::Late, inst, at, operand, loc));
+        }
     }
 
-    #[inline]
+    /// Lowers an operand if it has `role`.
+    #[inline(always)]
+    fn operand(&mut self, role: Role, inst: Inst, position: u32, operand: &Operand, loc: Loc) {
+        if operand.role == role {
+            match role {
+                Role::Early | Role::Def => self.result(self.problem.insts[inst.index()].kind, operand, loc),
+                Role::Use | Role::Late => self.read(operand, loc),
+            }
+            self.attribute(Site::Operand(inst, position));
+        }
+    }
+
+    #[inline(always)]
     fn read(&mut self, operand: &Operand, loc: Loc) {
         self.events.push(Event::Read(Need {
             value: operand.value,
@@ -160,12 +171,12 @@ impl Lowering<'_> {
         }));
     }
 
-    #[inline]
+    #[inline(always)]
     fn result(&mut self, kind: InstKind, operand: &Operand, loc: Loc) {
         let value = operand.value;
-        match (kind, self.home(value)) {
-            (InstKind::Const, Some(home)) => self.fill(loc, home, bytes(operand.ty)),
-            (InstKind::Undef, _) => {
+        match kind {
+            InstKind::Const if let Some(home) = self.home(value) => self.fill(loc, home, bytes(operand.ty)),
+            InstKind::Undef => {
                 self.fill(loc, Place::NOWHERE, 0);
                 self.events.push(Event::Forget { value });
             }
@@ -199,6 +210,7 @@ impl Lowering<'_> {
         self.attribute(Site::Operand(inst, 0));
     }
 
+    #[inline(always)]
     fn edit(&mut self, edit: &Edit) {
         match *edit {
             Edit::Move { to, from, ty } => {
@@ -239,7 +251,7 @@ impl Lowering<'_> {
     }
 
     /// Writes `to`, unless it is missing, with up to `bytes` from `from`.
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, to: Loc, from: Place, bytes: u8) {
         if to != Loc::None {
             let (bytes, to) = (bytes.min(size(to)), self.overwrite(to));
@@ -248,7 +260,7 @@ impl Lowering<'_> {
     }
 
     /// Destroys what a write to `loc` touches in other places, and returns its own.
-    #[inline]
+    #[inline(always)]
     fn overwrite(&mut self, loc: Loc) -> Place {
         let place = self.places.of(loc);
         if let Loc::Slot(slot) = loc {
@@ -266,7 +278,7 @@ impl Lowering<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn destroy_places(&mut self, places: Range<u32>) {
         for first in places.clone().step_by(u64::BITS as usize) {
             let mask = u64::MAX >> u64::BITS.saturating_sub(places.end - first);
@@ -274,7 +286,7 @@ impl Lowering<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn home(&self, value: Value) -> Option<Place> {
         *self.homes.get(value.index())?
     }

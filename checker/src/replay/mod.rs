@@ -57,12 +57,22 @@ use regcert_model::{InstKind, Problem, Site, Solution};
 
 use definitions::{Definitions, Reads};
 use graph::Graph;
+use local::Local;
 use lower::Code;
 pub use rejection::{Rejection, Remark, Rule};
 use sweep::Sweep;
 use tables::Registers;
 
 type Checked<T = ()> = Result<T, Box<Rejection>>;
+
+/// A solved function whose shape has been checked.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    problem: &'a Problem,
+    solution: &'a Solution,
+    registers: &'a Registers,
+    definitions: &'a Definitions,
+}
 
 /// The allocation checker. It keeps its buffers, and nothing else, from one function to the next.
 #[derive(Default)]
@@ -84,8 +94,7 @@ impl Replay {
     /// # Errors
     /// The first fault found. If the input is both malformed and wrong, it is reported as malformed.
     pub fn check(&mut self, problem: &Problem, solution: &Solution) -> Result<(), Box<Rejection>> {
-        let registers = self.prepare(problem)?;
-        shape::check_solution(problem, solution, &registers)?;
+        let registers = self.prepare(problem, Some(solution))?;
         let verdict = self.judge(problem, solution, &registers);
         let reads = if verdict.is_ok() { Reads::UnseenByReplay(solution) } else { Reads::All };
         self.definitions.check(problem, &self.graph, reads)?;
@@ -97,27 +106,29 @@ impl Replay {
     /// # Errors
     /// The first fault found, which is always a malformation.
     pub fn check_problem(&mut self, problem: &Problem) -> Result<(), Box<Rejection>> {
-        self.prepare(problem)?;
+        self.prepare(problem, None)?;
         self.definitions.check(problem, &self.graph, Reads::All)
     }
 
-    fn prepare(&mut self, problem: &Problem) -> Checked<Registers> {
+    fn prepare(&mut self, problem: &Problem, solution: Option<&Solution>) -> Checked<Registers> {
         shape::check_machine(problem)?;
         let registers = Registers::of(&problem.machine);
-        shape::check_problem(problem, &registers)?;
+        shape::check(problem, solution, &registers)?;
         self.graph.build(problem)?;
         self.definitions.collect(problem, &self.graph)?;
         Ok(registers)
     }
 
     fn judge(&mut self, problem: &Problem, solution: &Solution, registers: &Registers) -> Checked {
-        local::check(problem, solution, registers, &self.definitions)?;
-        self.code.lower(problem, solution, registers, &self.definitions, false);
+        let subject = Subject { problem, solution, registers, definitions: &self.definitions };
+        let mut local = Local::new(subject);
+        self.code.lower(subject, |inst| local.inst(inst))?;
+        local.edits()?;
         let needs_met = self.sweep.run(problem, &self.graph, &self.code);
         if needs_met && problem.insts.iter().all(|inst| inst.kind != InstKind::ReturnsTwice) {
             return Ok(());
         }
-        self.code.lower(problem, solution, registers, &self.definitions, true);
+        self.code.lower_with_sites(subject)?;
         match trace::failing_path(problem, &self.graph, &self.code) {
             Some(failure) => Err(diagnose::explain(problem, solution, &self.code, &failure)),
             None if needs_met => Ok(()),

@@ -60,13 +60,14 @@ impl Needs {
 
     /// Moves all needs to the end of `out`.
     pub fn drain_into(&mut self, out: &mut Vec<Need>) {
-        for Node { need, .. } in self.nodes.drain(..) {
+        for &Node { need, .. } in &self.nodes {
             self.first_in_place[need.place.index()] = END;
             self.first_of_value[need.value.index()] = END;
             if need.bytes > 0 {
                 out.push(need);
             }
         }
+        self.nodes.clear();
     }
 
     /// Turns the needs after `event` into those before it. A read's own need is the caller's to add.

@@ -67,14 +67,19 @@ impl Places {
                 _ => {}
             }
         }
-        problem.clobbers.iter().flat_map(|clobbers| &clobbers.slots).for_each(|&slot| self.mention(Loc::Slot(slot)));
+        problem.clobbers.iter().flat_map(|clobbers| &clobbers.slots).for_each(|&slot| self.add_slot(slot));
         self.slots.sort_unstable_by_key(|&slot| address(slot));
         self.positions.extend(self.slots.iter().map(|&slot| address(slot)).zip(0..));
     }
 
-    #[inline]
+    #[inline(always)]
     fn mention(&mut self, loc: Loc) {
-        let Loc::Slot(slot) = loc else { return };
+        if let Loc::Slot(slot) = loc {
+            self.add_slot(slot);
+        }
+    }
+
+    fn add_slot(&mut self, slot: Slot) {
         let position = *self.positions.entry(address(slot)).or_insert_with(|| {
             self.slots.push(slot);
             self.slots.len() as u32 - 1
@@ -87,7 +92,7 @@ impl Places {
         self.of_constant(self.constants).index()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, loc: Loc) -> Place {
         match loc {
             Loc::None => Place::NOWHERE,

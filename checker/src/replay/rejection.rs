@@ -143,8 +143,17 @@ impl std::error::Error for Rejection {}
 macro_rules! require {
     ($condition:expr, $problem:expr, $rule:ident, $site:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::replay::Rejection::new($problem, $crate::replay::Rule::$rule, $site, format!($($message)+)));
+            let (problem, rule, site) = ($problem, $crate::replay::Rule::$rule, $site);
+            let reject = || $crate::replay::Rejection::new(problem, rule, site, format!($($message)+));
+            return Err($crate::replay::rejection::out_of_line(reject));
         }
     };
+}
+
+/// Keeps the wording of a message out of the loop that may need it.
+#[cold]
+#[inline(never)]
+pub(super) fn out_of_line<T>(make: impl FnOnce() -> T) -> T {
+    make()
 }
 pub(super) use require;

@@ -24,7 +24,8 @@ pub fn check_machine(problem: &Problem) -> Checked {
     Ok(())
 }
 
-pub fn check_problem(problem: &Problem, registers: &Registers) -> Checked {
+/// Checks `problem` and, in the same pass, its solution if there is one.
+pub fn check(problem: &Problem, solution: Option<&Solution>, registers: &Registers) -> Checked {
     check_layout(problem)?;
     let shape = Shape { problem, registers };
     shape.pools()?;
@@ -35,34 +36,11 @@ pub fn check_problem(problem: &Problem, registers: &Registers) -> Checked {
         problem.params[block.params.range()].iter().try_for_each(|&param| shape.value(param, site))?;
     }
     problem.edges.iter().enumerate().try_for_each(|(index, edge)| shape.edge(edge, Site::Edge(Edge::new(index))))?;
-    problem.insts.iter().enumerate().try_for_each(|(index, data)| shape.inst(Inst::new(index), data))
-}
-
-pub fn check_solution(problem: &Problem, solution: &Solution, registers: &Registers) -> Checked {
-    let shape = Shape { problem, registers };
-    let (operands, locations) = (problem.operands.len(), solution.locations.len());
-    require!(
-        operands == locations,
-        problem,
-        Malformed,
-        Site::Function,
-        "{operands} operands have {locations} locations"
-    );
-    let edits = solution.edits.len() + solution.edge_edits.len();
-    require!(edits <= MOST_ITEMS, problem, Malformed, Site::Function, "there are more than {MOST_ITEMS} edits");
-    shape.regs(solution.saves)?;
-    for (index, data) in problem.insts.iter().enumerate() {
-        let locations = &solution.locations[data.operands.range()];
-        let deletable = matches!(data.kind, InstKind::Copy | InstKind::Const | InstKind::Undef);
-        if !(deletable && locations.iter().all(|&loc| loc == Loc::None)) {
-            for (position, &loc) in (0..).zip(locations) {
-                shape.loc(loc, Site::Operand(Inst::new(index), position))?;
-            }
-        }
+    solution.map_or(Ok(()), |solution| shape.solution(solution))?;
+    for (inst, data) in (0..).map(Inst).zip(&problem.insts) {
+        shape.inst(inst, data, solution.map(|solution| &solution.locations[data.operands.range()]))?;
     }
-    shape.edits(solution.edits.iter().map(|(inst, edit)| (inst.index(), edit)), problem.insts.len(), Site::Edit)?;
-    let edge_edits = solution.edge_edits.iter().map(|(edge, edit)| (edge.index(), edit));
-    shape.edits(edge_edits, problem.edges.len(), Site::EdgeEdit)
+    Ok(())
 }
 
 /// Each array is divided among its owners in order, with nothing left over that could go unchecked.
@@ -104,6 +82,19 @@ impl Shape<'_> {
         slots.try_for_each(|&slot| self.loc(Loc::Slot(slot), Site::Function))
     }
 
+    /// All of a solution but its operands' locations.
+    fn solution(&self, solution: &Solution) -> Checked {
+        let (problem, site) = (self.problem, Site::Function);
+        let (operands, locations) = (problem.operands.len(), solution.locations.len());
+        require!(operands == locations, problem, Malformed, site, "{operands} operands have {locations} locations");
+        let edits = solution.edits.len() + solution.edge_edits.len();
+        require!(edits <= MOST_ITEMS, problem, Malformed, site, "there are more than {MOST_ITEMS} edits");
+        self.regs(solution.saves)?;
+        self.edits(solution.edits.iter().map(|(inst, edit)| (inst.index(), edit)), problem.insts.len(), Site::Edit)?;
+        let edge_edits = solution.edge_edits.iter().map(|(edge, edit)| (edge.index(), edit));
+        self.edits(edge_edits, problem.edges.len(), Site::EdgeEdit)
+    }
+
     fn edge(&self, edge: &EdgeData, site: Site) -> Checked {
         let problem = self.problem;
         let known = edge.target.index() < problem.blocks.len();
@@ -137,13 +128,18 @@ impl Shape<'_> {
         Ok(())
     }
 
-    fn inst(&self, inst: Inst, data: &InstData) -> Checked {
+    #[inline(always)]
+    fn inst(&self, inst: Inst, data: &InstData, locations: Option<&[Loc]>) -> Checked {
         let (problem, site) = (self.problem, Site::Inst(inst));
         let known = data.clobbers.is_none_or(|index| (index as usize) < problem.clobbers.len());
         require!(known, problem, Malformed, site, "the list of clobbers does not exist");
         let operands = &problem.operands[data.operands.range()];
-        for (position, operand) in (0..).zip(operands) {
-            self.operand(operand, operands, Site::Operand(inst, position))?;
+        let deletable = matches!(data.kind, InstKind::Copy | InstKind::Const | InstKind::Undef);
+        let locations = locations.filter(|all| !(deletable && all.iter().all(|&loc| loc == Loc::None)));
+        for (position, operand) in operands.iter().enumerate() {
+            let site = Site::Operand(inst, position as u32);
+            self.operand(operand, operands, site)?;
+            locations.map_or(Ok(()), |locations| self.loc(locations[position], site))?;
         }
         let (sensible, form) = match (data.kind, operands) {
             (InstKind::Plain | InstKind::ReturnsTwice, _) => return Ok(()),
@@ -158,7 +154,7 @@ impl Shape<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&self, operand: &Operand, siblings: &[Operand], site: Site) -> Checked {
         let problem = self.problem;
         self.value(operand.value, site)?;
@@ -189,7 +185,12 @@ impl Shape<'_> {
     }
 
     /// Checks edits that are each attached to one of `owners` instructions or edges.
-    fn edits<'e>(&self, edits: impl Iterator<Item = (usize, &'e Edit)>, owners: usize, at: fn(u32) -> Site) -> Checked {
+    fn edits<'e>(
+        &self,
+        edits: impl Iterator<Item = (usize, &'e Edit)>,
+        owners: usize,
+        at: impl Fn(u32) -> Site,
+    ) -> Checked {
         let mut previous = 0;
         for (index, (owner, edit)) in (0..).zip(edits) {
             let (site, ordered) = (at(index), (previous..owners).contains(&owner));
@@ -207,14 +208,14 @@ impl Shape<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, value: Value, site: Site) -> Checked {
         let known = value.index() < self.problem.values.len();
         require!(known, self.problem, Malformed, site, "value {} does not exist", value.0);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn loc(&self, loc: Loc, site: Site) -> Checked {
         let problem = self.problem;
         match loc {

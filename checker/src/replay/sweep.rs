@@ -82,17 +82,24 @@ impl Sweep {
     /// Carries the waiting needs to the start of `block`, and returns those that are new there.
     fn visit(&mut self, block: Block, graph: &Graph, code: &Code) -> Result<Span, Broken> {
         let Lists { waiting, passed, visited } = self.blocks[block.index()];
+        let (events, is_join) = (&code.events[code.of_block(block)], graph.arrivals(block).len() > 1);
+        self.blocks[block.index()] = Lists { waiting: NONE, passed, visited: true };
+        if let Some(only) =
+            self.batches.get(waiting as usize).filter(|it| it.next == NONE && events.is_empty() && !is_join)
+        {
+            return Ok(only.needs);
+        }
         for batch in list(&self.batches, waiting) {
             self.arena[batch.range()].iter().for_each(|&need| self.needs.add(need));
         }
-        self.walk(&code.events[code.of_block(block)], !visited, code)?;
+        self.walk(events, !visited, code)?;
         for batch in list(&self.batches, passed) {
             self.arena[batch.range()].iter().for_each(|&need| self.needs.remove_implied_by(need));
         }
         let fresh = self.store();
-        let remember = graph.arrivals(block).len() > 1 && !fresh.is_empty();
-        let passed = if remember { self.prepend(fresh, passed) } else { passed };
-        self.blocks[block.index()] = Lists { waiting: NONE, passed, visited: true };
+        if is_join && !fresh.is_empty() {
+            self.blocks[block.index()].passed = self.prepend(fresh, passed);
+        }
         Ok(fresh)
     }
 
