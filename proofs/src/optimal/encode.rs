@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use regcert_alloc::Survey;
 use regcert_model::{Area, Block, Constraint, Edge, Inst, InstKind, Loc, Operand, Problem, Reg, Role, Value};
-use z3::Optimize;
 use z3::ast::{Bool, atmost};
 
 use super::places::{Places, named, overlap};
+use super::search::Search;
 
 const RELOAD: f64 = 4.0;
 const SPILL: f64 = 1.0;
@@ -42,7 +42,7 @@ pub struct Transfer {
 
 pub struct Encoding<'a> {
     pub problem: &'a Problem,
-    pub solver: Optimize,
+    pub solver: Search,
     /// By operand. With no location, its instruction is deleted.
     pub operands: Vec<Whereabouts>,
     pub moves: Vec<(Gap, Vec<Transfer>)>,
@@ -71,7 +71,7 @@ impl<'a> Encoding<'a> {
     pub fn of(problem: &'a Problem, survey: &'a Survey) -> Self {
         let mut encoding = Self {
             problem,
-            solver: Optimize::new(),
+            solver: Search::new(),
             operands: vec![Whereabouts::new(); problem.operands.len()],
             moves: Vec::new(),
             saved: survey.callee_saved().iter().map(|reg| (reg, Bool::fresh_const("saved"))).collect(),
@@ -79,20 +79,19 @@ impl<'a> Encoding<'a> {
             survey,
             places: Places::new(problem, survey),
         };
-        for saved in encoding.saved.clone().into_values() {
-            encoding.charge(saved, SPILL + RELOAD, survey.block_freq(Block(0)));
-        }
+        encoding.charge(encoding.saved.values().cloned().collect(), SPILL + RELOAD, survey.block_freq(Block(0)));
         let entries: Vec<_> =
             problem.blocks.iter().map(|block| encoding.state_before(Inst(block.insts.start))).collect();
         (0..entries.len()).for_each(|block| encoding.block(Block::new(block), &entries));
         encoding
     }
 
-    fn charge(&mut self, condition: Bool, price: f64, freq: f32) {
+    /// Makes each of `conditions` that holds cost `price`, `freq` times.
+    fn charge(&mut self, conditions: Vec<Bool>, price: f64, freq: f32) {
         let cost = price * f64::from(freq);
         let weight = RESOLUTION * cost / f64::from(self.survey.block_freq(Block(0)));
-        self.solver.assert_soft(&condition.not(), (weight.round() as u64).max(1), None);
-        self.charges.push((condition, cost));
+        self.charges.extend(conditions.iter().map(|condition| (condition.clone(), cost)));
+        self.solver.charge(conditions, 0, (weight.round() as u64).max(1));
     }
 
     fn block(&mut self, block: Block, entries: &[State]) {
@@ -100,10 +99,7 @@ impl<'a> Encoding<'a> {
         let data = &problem.blocks[block.index()];
         let mut state = entries[block.index()].clone();
         for inst in data.insts.range().map(Inst::new) {
-            // An input that must be in a slot may have to come from another, by way of a register.
-            let in_memory =
-                |it: &Operand| !it.role.writes() && matches!(it.constraint, Constraint::Stack | Constraint::Slot(_));
-            for _ in 0..1 + usize::from(problem.operands_of(inst).iter().any(in_memory)) {
+            for _ in 0..self.moves_before(block, inst) {
                 let next = self.state_before(inst);
                 self.parallel_move(Gap::Before(inst), &state, &next, freq, |value| value);
                 state = next;
@@ -121,6 +117,21 @@ impl<'a> Encoding<'a> {
                 source,
             );
         }
+    }
+
+    /// How many parallel moves stand before `inst`.
+    fn moves_before(&self, block: Block, inst: Inst) -> usize {
+        let (problem, insts) = (self.problem, self.problem.blocks[block.index()].insts);
+        let in_memory =
+            |it: &Operand| !it.role.writes() && matches!(it.constraint, Constraint::Stack | Constraint::Slot(_));
+        // An input that must be in a slot may have to come from another, by way of a register.
+        let extra = usize::from(problem.operands_of(inst).iter().any(in_memory));
+        // The only edge into a block is as cheap a place for moves as the block's top, and a copy needs nothing placed.
+        let mut ways_in = problem.edges.iter().filter(|edge| edge.target == block);
+        let after_edge =
+            inst.0 == insts.start && ways_in.next().is_none_or(|edge| edge.splittable) && ways_in.next().is_none();
+        let before_copy = problem.insts[inst.index()].kind == InstKind::Copy && inst.0 + 1 < insts.end;
+        extra + usize::from(!after_edge && !before_copy)
     }
 
     /// A state that the solver is free to choose, with at most one value in each place.
@@ -186,10 +197,13 @@ impl<'a> Encoding<'a> {
                     continue;
                 }
                 self.writes(loc, arrives);
-                self.charge(arrives.clone(), if is_reg(loc) { MOVE } else { SPILL }, freq);
                 if !is_reg(loc) {
                     self.solver.assert(arrives.implies(&in_register));
                 }
+            }
+            for (in_registers, price) in [(true, MOVE), (false, SPILL)] {
+                let arrivals = arrives.iter().filter(|(loc, _)| is_reg(**loc) == in_registers);
+                self.charge(arrivals.map(|(_, arrives)| arrives.clone()).collect(), price, freq);
             }
             // The first register is filled by a reload or a rematerialization, in place of one of the moves.
             let restored = in_any(arrives, is_reg) & in_register.not();
@@ -198,7 +212,7 @@ impl<'a> Encoding<'a> {
                 let slots = transfer.from.iter().filter(|(loc, _)| !is_reg(**loc));
                 self.solver.assert(restored.implies(any(slots.map(|(&slot, there)| there & overwritten(slot).not()))));
             }
-            self.charge(restored, if transfer.constant.is_some() { REMAT } else { RELOAD } - MOVE, freq);
+            self.charge(vec![restored], if transfer.constant.is_some() { REMAT } else { RELOAD } - MOVE, freq);
         }
         self.moves.push((gap, transfers));
     }
@@ -261,7 +275,11 @@ impl<'a> Encoding<'a> {
             self.solver.assert(any(at.values()));
         }
         if !matches!(operand.constraint, Constraint::Slot(_)) {
-            self.charge(in_any(&at, |loc| !is_reg(loc)), if operand.role.writes() { SPILL } else { RELOAD }, freq);
+            self.charge(
+                vec![in_any(&at, |loc| !is_reg(loc))],
+                if operand.role.writes() { SPILL } else { RELOAD },
+                freq,
+            );
         }
         at
     }

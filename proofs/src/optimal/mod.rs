@@ -18,12 +18,12 @@
 mod encode;
 mod moves;
 mod places;
+mod search;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use regcert_alloc::Survey;
 use regcert_model::{InstKind, Problem, Solution};
-use z3::{Params, SatResult};
 
 /// Larger functions would only use up the time limit.
 pub const MOST_INSTRUCTIONS: usize = 1000;
@@ -71,13 +71,8 @@ pub fn allocate(problem: &Problem, timeout: Duration) -> Result<Optimum, Error> 
             _ => {}
         }
     }
-    let encoding = encode::Encoding::of(problem, &survey);
-    let mut params = Params::new();
-    params.set_u32("timeout", timeout.as_millis().clamp(1, u32::MAX.into()) as u32);
-    encoding.solver.set_params(&params);
-    match (encoding.solver.check(&[]), encoding.solver.get_model()) {
-        (SatResult::Sat, Some(model)) => Ok(moves::decode(&encoding, &model)),
-        (SatResult::Unsat, _) => Err(Error::Infeasible),
-        _ => Err(Error::Unknown),
-    }
+    let deadline = Instant::now().checked_add(timeout);
+    let mut encoding = encode::Encoding::of(problem, &survey);
+    let model = encoding.solver.minimize(deadline)?;
+    Ok(moves::decode(&encoding, &model))
 }
