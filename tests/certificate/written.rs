@@ -66,3 +66,11 @@ fn a_store_past_the_end_of_a_variable_is_no_false_alarm() {
     let assembly = corpus("written.s").replace("qword ptr [rsp], rbx", "qword ptr [rsp+88], rbx");
     assert_proved(&judge(&certificate, &assemble(&assembly)));
 }
+
+#[test]
+fn the_address_of_outgoing_arguments_is_constant_while_rsp_stays() {
+    let certificate = corpus("written.cert").replace("  sub rsp:qword $64\n", "");
+    let certificate = certificate.replace("qword[outgoing,32] ;", "qword[outgoing,32] as const ;");
+    let assembly = corpus("written.s").replace("    sub rsp, 64\n    lea rcx", "    lea rcx");
+    assert_proved(&judge(&certificate, &assemble(&assembly)));
+}

@@ -185,7 +185,7 @@ impl Builder<'_> {
                 Anchor::Constant(_) | Anchor::Got(_) | Anchor::ThreadOffset(_) => true,
                 // The thread pointer points at itself.
                 Anchor::Thread => displacement == 0,
-                Anchor::Outgoing => code.op == Op::Lea && !self.function.frame_pointer,
+                Anchor::Outgoing => code.op == Op::Lea && !self.geometry.is_dynamic,
                 _ => code.op == Op::Lea,
             };
         let is_constant = code.args.iter().all(|arg| match *arg {

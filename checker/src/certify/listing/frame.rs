@@ -28,6 +28,8 @@ pub(super) struct Geometry {
     /// The registers that the prologue saves and the epilogue restores.
     pub saved: u32,
     pub probes_in_loop: bool,
+    /// Whether the machine function may move `rsp` itself.
+    pub is_dynamic: bool,
 }
 
 impl Geometry {
@@ -44,14 +46,15 @@ impl Geometry {
         let calls = function.code.iter().any(|instr| instr.op == Op::Call);
         let names_rsp =
             |instr: &Instr<Virtual>| instr.args.iter().any(|arg| matches!(arg, Arg::Reg(Virtual::StackPointer, _)));
-        let is_leaf = !(calls || function.frame_pointer && function.code.iter().any(names_rsp));
+        let is_dynamic = function.frame_pointer && function.code.iter().any(names_rsp);
+        let is_leaf = !calls && !is_dynamic;
         ensure!(is_leaf || stack_pointer % 16 == 0, "frame", "the prologue leaves rsp misaligned for a call");
         let has_red_zone = is_leaf && abi == Abi::SysV && function.outgoing == 0;
         let bottom = stack_pointer + if has_red_zone { -RED_ZONE } else { function.outgoing.into() };
 
         let spill_bytes = solution.frame.map_or_else(|| spill_extent(solution), u64::from);
         check_parts(certificate, spill_bytes, bottom, top)?;
-        Ok(Self { stack_pointer, spill_bytes, saved, probes_in_loop: frame.size / PAGE > UNROLLED_PAGES })
+        Ok(Self { stack_pointer, spill_bytes, saved, is_dynamic, probes_in_loop: frame.size / PAGE > UNROLLED_PAGES })
     }
 }
 
