@@ -1,4 +1,13 @@
 //! An IR interpreter, a Unicorn executor and a program generator that find and shrink miscompiles.
+//!
+//! It knows no compiler: the caller hands it a [`Compiler`], which is a closure or a [`Shell`] command.
+//!
+//! | to | use |
+//! | --- | --- |
+//! | test one program | [`Tester::test`] |
+//! | test many random ones | [`campaign::Campaign`], or the proptest strategy [`generate::plans`] |
+//! | shrink a failure | [`Tester::reduce`], [`reduce_allocation`] |
+//! | run a program, or a few instructions | [`interpret()`], [`execute()`], [`machine::Processor::run_snippet`] |
 
 mod behaviour;
 pub mod campaign;

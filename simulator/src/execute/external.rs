@@ -46,8 +46,9 @@ impl<'a> Execution<'a> {
 
     fn emulate(&mut self, name: &str, function: Function) -> Result<(), Interruption> {
         let mut library = std::mem::take(&mut self.library);
-        // The thread-local sequences are System V's, whatever the code around them is.
-        let abi = if name == "__tls_get_addr" { Abi::SysV } else { self.abi };
+        // On ELF, the thread-local sequences and the routines on wide numbers exist for System V alone.
+        let only_sysv = name == "__tls_get_addr" || matches!(function, Function::Math(math) if math.is_wide());
+        let abi = if only_sysv { Abi::SysV } else { self.abi };
         let mut callee = Callee::new(abi, self);
         let reply = callee.expect_result(function.result()).and_then(|()| library.call(function, &mut callee));
         let outcome = match reply {

@@ -136,6 +136,17 @@ impl Math {
         })
     }
 
+    /// Whether it takes or gives a scalar of more than 64 bits.
+    pub fn is_wide(self) -> bool {
+        let operand = match self {
+            Self::SineAndCosine(format) | Self::Compare(format, _) | Self::Unordered(format) => format.width(),
+            Self::Convert(format, _) | Self::ToInteger { format, .. } => format.width(),
+            Self::OfInteger { width, .. } => width,
+            _ => 0,
+        };
+        operand.max(self.result().map_or(0, Class::width)) > 64
+    }
+
     pub fn call(self, guest: &mut dyn Guest) -> Result<u128, String> {
         let mut float = |format| guest.argument(Class::Float(format));
         Ok(match self {
