@@ -26,9 +26,9 @@ const READERS: &[(&str, &str, &str)] = &[
     #[cfg(feature = "simulator")]
     ("run {} --on unicorn", "good.ll", "good.ra"),
     #[cfg(feature = "simulator")]
-    ("reduce {} -o old --test true", "good.ll", "good.o"),
+    ("reduce {} -o old --test true<{in}", "good.ll", "good.o"),
     #[cfg(feature = "simulator")]
-    ("reduce {} -o old --test true", "problem.ra", "good.o"),
+    ("reduce {} -o old --test true<{in}", "problem.ra", "good.o"),
     #[cfg(feature = "proofs")]
     ("prove {}", "good.rules", "good.ll"),
 ];

@@ -16,7 +16,7 @@ const WRITERS: &[&str] = &[
     "explain good.ll --html {}",
     "explain good.ll --dot {}",
     #[cfg(feature = "simulator")]
-    "reduce good.ll -o {} --test true",
+    "reduce good.ll -o {} --test true<{in}",
 ];
 
 /// Command lines whose result goes to standard output.
