@@ -1,0 +1,2 @@
+define void @f() { ; refused: ends inside the function `@f`
+  ret void

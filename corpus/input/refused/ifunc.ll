@@ -1,0 +1,2 @@
+@f = ifunc void (), ptr @resolve ; refused: `ifunc`
+define ptr @resolve() { ret ptr null }

@@ -1,0 +1,1 @@
+module asm ".symver a, b" ; refused: `module asm`

@@ -1,0 +1,1 @@
+%a = type { i32, %a } ; refused: holds itself
