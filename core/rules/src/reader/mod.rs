@@ -64,7 +64,9 @@ pub fn read(text: &str) -> Result<Vec<Rule<'_>>, ReadError> {
 
 fn entries(text: &str) -> Result<Vec<Entry<'_>>, ReadError> {
     let mut entries = Vec::new();
-    for (text, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+    // A lone carriage return ends a line too, or a comment could swallow the rules after it.
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (text, line) in lines.zip(1..) {
         let mut text = text.split_once('#').map_or(text, |(code, _)| code).trim_end();
         if text.is_empty() {
             continue;

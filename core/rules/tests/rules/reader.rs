@@ -6,7 +6,7 @@ use regcert_rules::{BUILT_IN, Var, read};
 fn the_way_a_file_is_saved_does_not_matter() {
     let plain = format!("{:?}", read(BUILT_IN).unwrap());
     let windows = format!("\u{feff}{}", BUILT_IN.replace('\n', "\r\n"));
-    for text in [&windows, &BUILT_IN.replace(' ', "\t"), BUILT_IN.trim_end()] {
+    for text in [&windows, &BUILT_IN.replace('\n', "\r"), &BUILT_IN.replace(' ', "\t"), BUILT_IN.trim_end()] {
         assert!(format!("{:?}", read(text).unwrap()) == plain);
     }
     assert_eq!(read("größer_als: not a:8 => not a:8  # ü").unwrap()[0].name, "größer_als");
