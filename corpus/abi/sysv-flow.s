@@ -51,6 +51,18 @@ fn bad_callee_saved__behind_a_table_in_the_code
 1:  ret
 2:  inc r14
     ret
+fn unknown_range_check_is_too_loose
+    cmp edi, 2
+    ja 1f
+    lea rdx, [rip+.Lshort]
+    movsxd rax, dword ptr [rdx+rdi*4]
+    add rax, rdx
+    jmp rax
+1:  ret
+    .section .rodata
+.Lshort:
+    .long 1b-.Lshort, 1b-.Lshort, 0x40000000
+    .text
 fn unknown_writable_table
     lea rdx, [rip+.Lwritable]
     movsxd rax, dword ptr [rdx+rdi*4]

@@ -99,6 +99,31 @@ fn bad_callee_saved__known_index_reaches_the_save
     add rsp, 64
     pop rbx
     ret
+fn bad_callee_saved__one_of_two_indices_reaches_the_save
+    push rbx
+    sub rsp, 64
+    xor eax, eax
+    test edi, edi
+    jz 1f
+    mov eax, 8
+1:  mov [rsp+rax*8], rsi
+    add rsp, 64
+    pop rbx
+    ret
+fn ok_second_loop_goes_on_from_the_first
+    push rax
+    xor ecx, ecx
+    test edi, edi
+    jz 2f
+1:  mov [rsp+rcx], rsi
+    add rcx, 8
+    dec edi
+    jnz 1b
+2:  test edx, edx
+    jz 3f
+    mov [rsp+rcx], sil
+3:  pop rax
+    ret
 fn bad_callee_saved__string_store_reaches_the_save
     push rbx
     sub rsp, 64

@@ -56,9 +56,11 @@ impl Auditor {
     fn connect(&mut self, instructions: &[Instruction], abi: Abi, facts: &[(u32, Fact<'_>)]) {
         let Self { graph, starts, .. } = self;
         starts.clear();
+        starts.resize(instructions.iter().map(|instruction| instruction.len().max(1)).sum(), NOWHERE);
+        let mut offset = 0;
         for (index, instruction) in (0..).zip(instructions) {
-            starts.push(index);
-            starts.resize(starts.len() + instruction.len().saturating_sub(1), NOWHERE);
+            starts[offset] = index;
+            offset += instruction.len().max(1);
         }
         let find = |address: u64| {
             let index = *starts.get(usize::try_from(address.wrapping_sub(instructions[0].ip())).ok()?)?;

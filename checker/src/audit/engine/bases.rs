@@ -183,7 +183,9 @@ impl Bases {
             return Value::Stack { stale: true, base: one.0, offset: one.1 };
         }
         let (one, other) = self.align(Span::at(one.0, one.1), Span::at(other.0, other.1));
-        let rises = widen && other.high > one.high;
+        // The first round of a loop may allocate a size that is still a constant.
+        let becomes_variable = matches!((old, new), (Value::Stack { .. }, Value::Below { .. }));
+        let rises = widen && other.high > one.high && !becomes_variable;
         let is_bounded = !rises && self.span(old).is_some() && self.span(new).is_some();
         let offset = i32::try_from(if rises { one.high } else { one.high.max(other.high) });
         match (offset, self.is_allocated(old), self.is_allocated(new)) {

@@ -144,14 +144,16 @@ impl Graph {
         for target in self.targets.iter().copied().chain(landings).chain([entry]) {
             count(&mut self.nodes, target);
         }
-        let mut falls_in = false;
+        let (mut falls_in, mut follows_loop) = (false, false);
         for (instruction, node) in (0..).zip(&mut self.nodes) {
             let jumps = std::mem::replace(&mut node.label, u32::MAX);
-            if jumps > 0 {
+            if jumps > 0 || follows_loop {
                 node.label = self.labels.len() as u32;
-                self.labels.push(Label { instruction, is_meeting: jumps > 1 || falls_in });
+                self.labels.push(Label { instruction, is_meeting: jumps + u32::from(falls_in) > 1 });
             }
             falls_in = node.next == instruction + 1;
+            // With a label there, the code after a loop is not run again for each round of the loop.
+            follows_loop = falls_in && matches!(node.flow, Flow::Branch(target) if target <= instruction);
         }
     }
 

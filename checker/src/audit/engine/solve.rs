@@ -17,6 +17,8 @@ use crate::audit::abi::Location;
 /// The work allowed for each instruction, and for any function, before it is given up as too complex.
 const VISITS_PER_INSTRUCTION: usize = 100;
 const LEAST_BUDGET: usize = 100_000;
+/// The most instructions in a loop that is settled within one sweep.
+const SHORT_LOOP: u32 = 64;
 /// How often `rsp` may be revised at one label before its bounds are given up.
 const PATIENCE: u8 = 6;
 
@@ -52,8 +54,8 @@ pub struct Engine {
     labels: Labels,
     /// For each of the machine's faults, the label and the visit that met it.
     origins: Vec<(u32, u32)>,
-    /// Where each of the graph's indirect jumps goes, if it was reached.
-    pub destinations: Vec<Option<Destination>>,
+    /// For each of the graph's indirect jumps that was reached: where it goes, and whether a frame is in use there.
+    pub destinations: Vec<Option<(Destination, bool)>>,
     pub(super) faults: Vec<Fault>,
 }
 
@@ -101,7 +103,9 @@ impl Engine {
         loop {
             work += 1;
             if let Flow::Indirect(indirect) = code.graph.nodes[at as usize].flow {
-                destinations[indirect as usize] = Some(machine.destination(&code.instructions[at as usize]));
+                let has_frame = machine.state.stack_pointer() != (Base::ENTRY, 0);
+                destinations[indirect as usize] =
+                    Some((machine.destination(&code.instructions[at as usize]), has_frame));
             }
             let next = machine.advance(code, callees, at, |machine, target| {
                 work += 1;
@@ -140,6 +144,11 @@ impl Engine {
     /// The tables whose entries the last function solved adds to an address.
     pub fn tables(&self) -> &[Table] {
         &self.machine.tables
+    }
+
+    /// The state that describes all paths to the label at the instruction `at`.
+    pub(super) fn solved(&self, graph: &Graph, at: u32) -> Option<&State> {
+        graph.label(at).filter(|&label| self.labels.progress[label].reached).map(|label| &self.labels.states[label])
     }
 
     /// Whether paths reach the instruction `at` with different stack pointers.
@@ -194,7 +203,8 @@ impl Labels {
     fn arrive(&mut self, graph: &Graph, machine: &mut Machine, from: Option<u32>, target: u32) {
         let Some(label) = graph.label(target) else { return };
         let (state, progress) = (&mut self.states[label], &mut self.progress[label]);
-        let backward = from.is_some_and(|from| target <= from);
+        // A short loop settles before the code after it sees the constants of its first round.
+        let waits = from.is_some_and(|from| target < from.saturating_sub(SHORT_LOOP));
         // Every cycle comes back to some meeting that has been visited, though not always by a backward edge.
         let widen = progress.visit != 0;
         let changed = if !progress.reached || !graph.labels[label].is_meeting {
@@ -208,7 +218,7 @@ impl Labels {
         };
         progress.reached = true;
         if changed && !std::mem::replace(&mut progress.queued, true) {
-            self.queue.push(Reverse((self.sweep + u32::from(backward), label as u32)));
+            self.queue.push(Reverse((self.sweep + u32::from(waits), label as u32)));
         }
     }
 }

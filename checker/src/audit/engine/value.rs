@@ -192,9 +192,10 @@ impl Value {
             Self::Constant(number) => Some(Self::constant(i64::from(number).wrapping_add(amount))),
             Self::Address(address) => moved(address).map(Self::Address),
             Self::Indexed(address) => moved(address).map(Self::Indexed),
-            Self::Number { zeros, typical } => {
-                Some(Self::Number { zeros: zeros.min(zeros_of(amount)), typical: moved(typical).unwrap_or(0) })
-            }
+            Self::Number { zeros, typical } => Some(Self::Number {
+                zeros: zeros.min(zeros_of(amount)),
+                typical: moved(typical).unwrap_or(0).min(typical.max(0)),
+            }),
             Self::Derived { change: Change::Cut, .. } => Some(self),
             Self::Derived { .. } | Self::Lost => None,
             _ => Some(Self::NUMBER),
@@ -237,7 +238,12 @@ impl Value {
         match (self, other) {
             (Constant(_) | Number { .. }, Constant(_) | Number { .. }) => Number {
                 zeros: self.zeros().min(other.zeros()),
-                typical: if widen { self.typical() } else { self.typical().max(other.typical()) },
+                // Of several constants the largest reaches furthest, but an index that varies is judged by its start.
+                typical: match other {
+                    _ if widen => self.typical().min(0),
+                    Constant(constant) => self.typical().max(constant),
+                    _ => self.typical().min(other.typical()),
+                },
             },
             (Target(_) | AnyTarget, Target(_) | AnyTarget) => AnyTarget,
             (Flags(one), Flags(another)) => Flags(one | another),

@@ -103,6 +103,9 @@ impl Engine {
             found,
         };
         while let Some(mut walker) = search.waiting.pop_front().filter(|_| search.trail.len() < MAX_STEPS) {
+            if let Some(solved) = self.solved(code.graph, walker.at) {
+                distrust_pointers(&mut walker.state, solved);
+            }
             std::mem::swap(&mut self.machine.state, &mut walker.state);
             let mut after_call = false;
             while let Some(next) = search.step(&mut self.machine, callees, &mut walker) {
@@ -184,6 +187,12 @@ impl Search<'_> {
         let mut forked = walker.clone();
         forked.at = target;
         forked.state.clone_from(state);
+        // How often a loop may run is not known, so an index that it advances is no evidence of an overflow.
+        for value in
+            forked.state.general.iter_mut().filter(|value| target <= walker.at && matches!(value, Value::Constant(_)))
+        {
+            *value = value.join_data(*value, true);
+        }
         self.waiting.push_back(forked);
     }
 
@@ -273,6 +282,23 @@ impl Walker {
     fn blame(&mut self, spoiled: Spoiled) {
         self.culprits.retain(|culprit| culprit.0 != spoiled);
         self.culprits.push((spoiled, self.at));
+    }
+}
+
+/// A pointer that is a stack address on some paths only, like that of a small string, goes with a size that is not
+/// followed. So a store through it is no evidence of an overflow.
+fn distrust_pointers(state: &mut State, solved: &State) {
+    let in_registers = state.general.iter_mut().zip(solved.general.map(Some));
+    let solved_slot = |place| solved.slots.iter().find(|slot| slot.place() == place).map(|slot| slot.value);
+    let in_slots = state
+        .slots
+        .iter_mut()
+        .map(|slot| (solved_slot(slot.place()), slot))
+        .map(|(solved, slot)| (&mut slot.value, solved));
+    for (value, solved) in in_registers.chain(in_slots) {
+        if let Value::Stack { stale, .. } = value {
+            *stale |= !matches!(solved, Some(Value::Stack { .. }));
+        }
     }
 }
 

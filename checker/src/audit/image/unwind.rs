@@ -31,8 +31,8 @@ pub struct Frame {
 enum Description {
     /// The offset of its entry in `.eh_frame`.
     Dwarf(usize),
-    /// Once the prologue is over, the frame has this size, if it has a fixed one.
-    Windows(Option<i64>),
+    /// The length of the prologue, and the size of the frame after it, if that is fixed.
+    Windows(Option<(u8, i64)>),
 }
 
 struct Row {
@@ -115,6 +115,7 @@ impl Image<'_> {
                 _ => {
                     let has_size = !is_chained && frame_register == 0;
                     let size = has_size.then(|| frame_size(&mut reader, information + 4, code_count)).flatten();
+                    let size = size.map(|size| (prologue, size));
                     let is_continuation = is_chained || (prologue == 0 && code_count > 0);
                     frames.push(Frame {
                         addresses: start..end,
@@ -159,13 +160,16 @@ impl Unwind {
 
     /// Adds what `frame` says. Tells whether its exception table, if it has one, could be read.
     pub fn add(&mut self, image: &Image<'_>, frame: &Frame) -> bool {
-        let offset = match frame.description {
-            Description::Dwarf(offset) => offset,
-            Description::Windows(size) => {
-                self.sizes.extend(size.map(|size| (frame.addresses.clone(), size)));
-                return true;
-            }
-        };
+        let offset =
+            match frame.description {
+                Description::Dwarf(offset) => offset,
+                Description::Windows(size) => {
+                    self.sizes.extend(size.map(|(prologue, size)| {
+                        (frame.addresses.start + u64::from(prologue)..frame.addresses.end, size)
+                    }));
+                    return true;
+                }
+            };
         let (section, bases) = image.eh_frame();
         let Ok(entry) = section.fde_from_offset(&bases, offset.into(), EhFrame::cie_from_offset) else { return false };
         let mut rows = entry.rows(&section, &bases, &mut self.context).ok();

@@ -1,16 +1,16 @@
 //! Finding the targets of indirect jumps.
 //!
-//! A table runs from the address that the code computes up to the next address that anything else refers to (or as far
-//! as its range check allows, if that is further), for as long as its entries point at code.
-//! A jump through a plain pointer goes to a label whose address is taken, or is a
-//! tail call. As a check on both, a function with such jumps must have no code that nothing leads to.
+//! A table is as long as the range check before the jump says. Without one, it runs up to the next address that
+//! anything else refers to, for as long as its entries point at code. A jump through a plain pointer goes to a label
+//! whose address is taken, or is a tail call. As a check on both, a function with such jumps must have no code that
+//! nothing leads to.
 
 use std::ops::Range;
 
-use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Mnemonic, OpKind, Register};
 
 use super::trace::Tracer;
-use crate::audit::engine::{Callee, Destination, Engine, Flow, FrameRule, Reason, Table, Width};
+use crate::audit::engine::{Callee, Code, Destination, Engine, Flow, Reason, Table, Width};
 use crate::audit::transfer::{Transfer, is_padding};
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -23,6 +23,15 @@ pub struct Resolution {
     tables: Vec<Range<u64>>,
 }
 
+/// What the stack at a jump through a pointer allows it to be.
+#[derive(Clone, Copy)]
+struct Scope {
+    /// A tail call.
+    may_leave: bool,
+    /// A computed `goto`. A function that makes some with its frame in use makes none without.
+    may_stay: bool,
+}
+
 impl Tracer<'_> {
     /// Takes in where the engine found each indirect jump to go. Tells whether the graph must be built again.
     pub fn resolve(&mut self, engine: &Engine) -> bool {
@@ -30,12 +39,15 @@ impl Tracer<'_> {
             Flow::Indirect(index) => Some((jump.ip(), engine.destinations[index as usize]?)),
             _ => None,
         });
+        let jumps: Vec<_> = jumps.collect();
+        let dispatches_with_frame = jumps.iter().any(|(_, (_, has_frame))| *has_frame);
         let mut changed = false;
-        for (address, destination) in jumps.collect::<Vec<_>>() {
+        for (address, (destination, has_frame)) in jumps {
+            let scope = Scope { may_leave: !has_frame, may_stay: has_frame || !dispatches_with_frame };
             let old = self.resolutions.remove(&address);
             // Targets are only ever added, so that this comes to an end.
             let mut new = Resolution { doubt: None, ..old.clone().unwrap_or_default() };
-            self.add_targets(&mut new, address, destination, engine.tables());
+            self.add_targets(&mut new, address, scope, destination, engine.tables());
             new.targets.sort_unstable();
             new.targets.dedup();
             new.targets.iter().for_each(|&target| self.follow(target));
@@ -45,11 +57,18 @@ impl Tracer<'_> {
         changed
     }
 
-    fn add_targets(&mut self, resolution: &mut Resolution, jump: u64, destination: Destination, tables: &[Table]) {
-        let bound = guarded_count(&self.instructions[..self.instructions.partition_point(|other| other.ip() <= jump)]);
+    fn add_targets(
+        &mut self,
+        resolution: &mut Resolution,
+        jump: u64,
+        scope: Scope,
+        destination: Destination,
+        tables: &[Table],
+    ) {
+        let bound = guarded_count(self.code(), self.instructions.partition_point(|other| other.ip() < jump));
         let is_followed = match destination {
             Destination::Table(table) if table.base == 0 && table.width == Width::Pointer => {
-                self.read_table(resolution, table, bound) || self.add_labels(resolution, jump)
+                self.read_table(resolution, table, bound) || self.add_labels(resolution, jump, scope)
             }
             Destination::Table(table) => self.read_table(resolution, table, bound),
             Destination::AnyTable => tables.iter().all(|&table| self.read_table(resolution, table, None)),
@@ -60,7 +79,7 @@ impl Tracer<'_> {
                 }
                 true
             }
-            Destination::Pointer => self.add_labels(resolution, jump),
+            Destination::Pointer => self.add_labels(resolution, jump, scope),
             Destination::Computed => false,
         };
         if !is_followed {
@@ -73,11 +92,11 @@ impl Tracer<'_> {
         let (image, functions) = (&self.program.image, &self.program.functions);
         let Some(section) = image.section(table.address).filter(|section| !section.is_mutable) else { return false };
         let rest = table.address + 1..section.addresses.end;
-        let mut end = functions.references(rest.clone()).first().copied().unwrap_or(rest.end);
+
         let size = if table.width == Width::Pointer { 8 } else { 4 };
-        // Other code may refer to the middle of a table, as the start of an array that is indexed from more than 0.
-        let guarded_end = table.address.saturating_add(count.unwrap_or(0).saturating_mul(size));
-        end = end.max(guarded_end.min(rest.end));
+        let guarded_end = count.map(|count| table.address.saturating_add(count.saturating_mul(size)));
+        let next_reference = || functions.references(rest.clone()).first().copied();
+        let mut end = guarded_end.or_else(next_reference).map_or(rest.end, |end| end.min(rest.end));
         let mut entry = table.address;
         while entry + size <= end && !(section.is_code && self.has_decoded(entry)) {
             let Some(target) = self.read_entry(table, entry) else { break };
@@ -110,7 +129,7 @@ impl Tracer<'_> {
         if !resolution.tables.contains(&(table.address..entry)) {
             resolution.tables.push(table.address..entry);
         }
-        entry > table.address
+        guarded_end.map_or(entry > table.address, |end| entry == end)
     }
 
     fn read_entry(&mut self, table: Table, entry: u64) -> Option<u64> {
@@ -122,7 +141,7 @@ impl Tracer<'_> {
     }
 
     /// Adds the labels that a pointer may hold: those whose address is taken, and that have the frame of the jump.
-    fn add_labels(&mut self, resolution: &mut Resolution, jump: u64) -> bool {
+    fn add_labels(&mut self, resolution: &mut Resolution, jump: u64, scope: Scope) -> bool {
         let (functions, rule) = (&self.program.functions, self.unwind.rule(jump));
         let taken = self
             .regions
@@ -133,9 +152,11 @@ impl Tracer<'_> {
             .filter(|&label| functions.starting_at(label).is_none_or(|part| self.program.function(part).is_part));
         let count = resolution.targets.len();
         resolution.targets.extend(
-            labels.filter(|&label| rule.is_none() || self.unwind.rule(label).is_none_or(|other| Some(other) == rule)),
+            labels.filter(|&label| {
+                rule.zip(self.unwind.rule(label)).map_or(scope.may_stay, |(here, there)| here == there)
+            }),
         );
-        if resolution.targets.len() == count || rule == Some(FrameRule::ENTRY) {
+        if resolution.targets.len() == count || scope.may_leave {
             resolution.leaves = Some(Callee::Standard(self.abi()));
         }
         true
@@ -206,21 +227,21 @@ impl Tracer<'_> {
     }
 }
 
-/// The number of indices that pass a `cmp index, limit; ja` just before the table jump that ends `code`.
-fn guarded_count(code: &[Instruction]) -> Option<u64> {
+/// The number of indices that pass a `cmp index, limit; ja` just before the table jump at the index `jump`.
+fn guarded_count(code: Code<'_>, jump: usize) -> Option<u64> {
     const LONGEST_DISPATCH: usize = 8;
     let mut index = Register::None;
-    for pair in code.windows(2).rev().take(LONGEST_DISPATCH) {
-        let [before, instruction] = [&pair[0], &pair[1]];
+    for at in (1..=jump).rev().take(LONGEST_DISPATCH) {
+        let [before, instruction] = [&code.instructions[at - 1], &code.instructions[at]];
         let (written, read) = (instruction.op0_register().full_register(), instruction.op1_register().full_register());
         match instruction.mnemonic() {
-            _ if before.next_ip() != instruction.ip() || !Transfer::of(before).falls_through() => return None,
+            _ if code.graph.label(at as u32).is_some() => return None,
             Mnemonic::Ja if before.mnemonic() == Mnemonic::Cmp && index != Register::None => {
                 let limit = before.try_immediate(1).ok().filter(|_| before.op0_register().full_register() == index)?;
                 return limit.checked_add(1);
             }
             _ if index == Register::None && instruction.memory_index_scale() >= 4 => index = instruction.memory_index(),
-            _ if index == Register::None || written != index => {}
+            _ if index == Register::None || (written != index && Transfer::of(instruction) == Transfer::Next) => {}
             Mnemonic::Mov | Mnemonic::Movzx if read != Register::None => index = read,
             _ => return None,
         }

@@ -17,6 +17,9 @@ use crate::audit::transfer::{Transfer, is_padding};
 /// The callee of a call to where no function is known, which cannot be followed.
 const NO_FUNCTION: u32 = u32::MAX;
 
+/// The first bytes of `jmp [rip + distance]`.
+const JUMP_THROUGH_POINTER: [u8; 2] = [0xff, 0x25];
+
 /// Where a call or a jump leads.
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -245,7 +248,11 @@ impl<'a> Tracer<'a> {
     pub fn target(&mut self, address: u64) -> Option<Target> {
         let Program { image, functions, .. } = self.program;
         let ends_a_function = functions.last_callees.contains(&address);
-        if let Some(function) = functions.starting_at(address) {
+        // Windows' linkers put their stubs for imports among the other code.
+        let is_stub = image.abi == Abi::Win64
+            && image.kind == Kind::Movable
+            && self.reader.bytes(address) == Some(JUMP_THROUGH_POINTER);
+        if let Some(function) = functions.starting_at(address).filter(|_| !is_stub) {
             let names = &self.program.function(function).names;
             let callee = names.iter().find_map(names::hook).map_or(Callee::Local(function), Callee::Hook);
             return Some(Target { callee, returns: self.knowledge.returns(function), ends_a_function });
@@ -254,7 +261,7 @@ impl<'a> Tracer<'a> {
         match image.section(address) {
             None if image.kind == Kind::Buffer => Some(outside),
             None => self.bound(address).map(|target| Target { ends_a_function, ..target }),
-            Some(section) if section.is_stubs => {
+            Some(section) if section.is_stubs || is_stub => {
                 let mut jump = Instruction::default();
                 self.reader.decode(address, |instruction| {
                     jump = *instruction;
@@ -356,11 +363,19 @@ impl<'a> Tracer<'a> {
                 Some(next) if next.ip() == instruction.next_ip() => index as u32 + 1,
                 _ => find(instruction.next_ip()),
             };
+            if instruction.is_jcc_short_or_near() && self.aims_at_nothing(instruction, instruction.next_ip()) {
+                next = NOWHERE;
+            }
             let flow = match *link {
                 _ if instruction.is_jcc_short_or_near()
                     && self.aims_at_nothing(instruction, instruction.near_branch_target()) =>
                 {
                     Flow::Branch(NOWHERE)
+                }
+                _ if instruction.is_jmp_short_or_near()
+                    && self.aims_at_nothing(instruction, instruction.near_branch_target()) =>
+                {
+                    Flow::Unfollowed(Reason::LeavesCode)
                 }
                 Link::Tail(callee) => Flow::Tail(callee),
                 Link::Call(_) if self.has_unreadable_table => Flow::Unfollowed(Reason::ExceptionTable),
@@ -383,8 +398,17 @@ impl<'a> Tracer<'a> {
                 Link::Plain(Transfer::Branch) => Flow::Branch(find(instruction.near_branch_target())),
                 Link::Plain(Transfer::IndirectJump) => match self.resolutions.get(&instruction.ip()) {
                     Some(known) => {
-                        let find =
-                            |&target| if self.aims_at_nothing(instruction, target) { NOWHERE } else { find(target) };
+                        // An entry that leads to another frame is unused, or lies past the end of its table.
+                        let rule = self.unwind.rule(instruction.ip());
+                        let is_astray =
+                            |target| rule.zip(self.unwind.rule(target)).is_some_and(|(here, there)| here != there);
+                        let find = |&target| {
+                            if is_astray(target) || self.aims_at_nothing(instruction, target) {
+                                NOWHERE
+                            } else {
+                                find(target)
+                            }
+                        };
                         graph.add_indirect(known.targets.iter().map(find), known.leaves, known.doubt)
                     }
                     None => graph.add_indirect(std::iter::empty(), None, Some(Reason::ComputedJump)),

@@ -19,6 +19,8 @@ use super::state::{Modes, State, mode};
 use super::value::{Destination, Nibble, Table, Value, Width};
 use crate::audit::abi::{Abi, Location, Locations};
 
+const PAGE: i64 = 4096;
+
 /// What a run of the machine takes for granted.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -261,6 +263,12 @@ impl Machine {
             value = match value {
                 Value::Stack { .. } if location == Location::RBP && self.points_at_a_save(value) => value,
                 Value::Entry { offset: 0, .. } => value,
+                // No variable lies so far down: this is where a probing loop will stop.
+                Value::Stack { base, offset, .. }
+                    if self.bases.distance((base, offset), self.state.stack_pointer()).1 < -PAGE / 2 =>
+                {
+                    Value::Stack { stale: true, base, offset }
+                }
                 _ if self.settings.lean => Value::Data,
                 Value::Stack { base, offset, .. } => Value::Stack { stale: true, base, offset },
                 _ => value,
