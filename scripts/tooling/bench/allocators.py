@@ -14,6 +14,8 @@ PUBLISHED = {
     ("pack", "linear"): {"allocation time": -0.77, "static instructions": -0.036, "stores": -0.22},
     ("promote", "stack"): {"static instructions": -0.204, "executed instructions": -0.143},
 }
+# Each costs seven runs under cachegrind, so not all real programs are in the table.
+TABULATED = ("sqlite", "lua", "zlib")
 MEASURES = ["allocation time", "static instructions", "executed instructions", "stores"]
 
 
@@ -27,8 +29,8 @@ class Outcome:
 
 
 def allocators(settings: Settings) -> list[Table]:
-    """every allocator on the real programs and on the small ones"""
-    real = [Build(program) for program in settings.programs if program.library]
+    """every allocator on SQLite, Lua, zlib and the small programs"""
+    real = [Build(program) for program in settings.programs if program.name in TABULATED]
     # Unoptimized, so that variables start in memory, as they do in a teaching compiler.
     small = [Build(program, "O0") for program in SMALL.values()]
     outcomes = _measure(settings, real + small)
