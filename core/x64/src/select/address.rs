@@ -75,7 +75,10 @@ impl Selection<'_> {
     /// `address` as a number.
     pub(super) fn address_register(&mut self, address: Address<Value>, may_hoist: bool) -> Register {
         match (address.base, address.index) {
-            (None, None) => self.literal(Literal::Address(address), Type::I64, may_hoist),
+            // The arguments of calls move with `rsp`, so their address is no constant.
+            (None, None) if address.anchor != Anchor::Outgoing => {
+                self.literal(Literal::Address(address), Type::I64, may_hoist)
+            }
             (Some(value), None) if address.displacement == 0 => Register { value, ty: Type::I64 },
             _ => {
                 let result = self.code.temporary(Type::I64);

@@ -50,7 +50,14 @@ impl Selection<'_> {
             self.ir.constant(root).is_some() || self.is_recomputed(root, false)
         };
         if probability < SIDE_EDGE && incoming.iter().any(takes_work) {
+            // Edges that pass nothing but the same numbers share one detour.
+            let numbers = incoming.iter().map(|entry| self.ir.bits(entry.value));
+            let key = numbers.collect::<Option<Vec<_>>>().map(|numbers| (target, numbers));
+            if let Some(&label) = key.as_ref().and_then(|key| self.tables.detours.get(key)) {
+                return label.into();
+            }
             let label = self.code.label(None);
+            self.tables.detours.extend(key.map(|key| (key, label)));
             detours.push((label, target));
             return label.into();
         }

@@ -6,6 +6,9 @@
 use regcert_model::x64::{Access, Address, Arg, Cond, Instr, MachineFunction, Op, Size, Virtual, reg};
 use regcert_model::{Block, Clobbers, Constraint, Edge, InstKind, Operand, Reg, RegSet, Role, Span, Type, Value};
 
+/// Added to the frequency of each block, for the allocator: an edit takes room even where it seldom runs.
+const SIZE_WEIGHT: f32 = 0.15;
+
 /// A machine value, and how much of it counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Register {
@@ -202,7 +205,9 @@ impl Draft {
                     let data = self.labels[label.0 as usize];
                     running = data.block.map(|_| data.frequency.unwrap_or(data.inflow).max(f32::EPSILON));
                     if running.is_some() {
-                        self.function.problem.add_block(&self.lists[data.params.range()], running);
+                        self.function
+                            .problem
+                            .add_block(&self.lists[data.params.range()], running.map(|runs| runs + SIZE_WEIGHT));
                     }
                 }
                 (&Item::Inst { code, operands, kind, clobbers, edges }, Some(runs)) => {

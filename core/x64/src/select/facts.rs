@@ -19,6 +19,8 @@ pub(super) struct Fact {
     pub feeds_phi: bool,
     /// It is a phi that is kept zero-extended to 64 bits.
     pub wide: bool,
+    /// Some use extends it with zeros, and some with its sign to 64 bits.
+    extensions: (bool, bool),
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +68,14 @@ impl std::ops::Index<Inst> for Facts {
 
 impl Facts {
     pub fn compute(&mut self, function: &Function, loops: &Loops) {
-        let fresh = |index| Fact { root: Value::new(index), uses: 0, escapes: false, feeds_phi: false, wide: false };
+        let fresh = |index| Fact {
+            root: Value::new(index),
+            uses: 0,
+            escapes: false,
+            feeds_phi: false,
+            wide: false,
+            extensions: (false, false),
+        };
         self.values.clear();
         self.values.extend((0..function.values.len()).map(fresh));
         refill(&mut self.sites, function.instructions.len(), Site { block: Block(0), epoch: 0 });
@@ -101,7 +110,8 @@ impl Facts {
         let (bits, operands) = (function.ty(root).bits(), function.operands(inst));
         match function[inst].op {
             Op::Phi => wide,
-            Op::Load(_) | Op::Cast(CastOp::ZExt) => true,
+            Op::Load(_) => !self.is_signed_load(function, value),
+            Op::Cast(CastOp::ZExt) => true,
             Op::Binary(BinaryOp::LShr | BinaryOp::UDiv | BinaryOp::URem) => bits > 1,
             Op::Binary(BinaryOp::And) if bits > 1 && function.bits(operands[1]).is_some() => true,
             Op::Binary(_) | Op::Select | Op::Cast(CastOp::SExt) => bits == 32,
@@ -109,6 +119,15 @@ impl Facts {
             Op::Intrinsic(Intrinsic::Abs | Intrinsic::Bswap | Intrinsic::Ctlz | Intrinsic::Cttz) => bits == 32,
             _ => false,
         }
+    }
+
+    /// Whether `value` is a load that sign-extends to 64 bits, for the uses that want that.
+    pub fn is_signed_load(&self, function: &Function, value: Value) -> bool {
+        let Fact { root, extensions, .. } = self[value];
+        extensions == (false, true)
+            && function.ty(root) == function.ty(value)
+            && matches!(function.ty(root), Type::Int(8 | 16 | 32))
+            && function.defining(root).is_some_and(|inst| matches!(function[inst].op, Op::Load(_)))
     }
 
     fn visit(&mut self, function: &Function, inst: Inst) {
@@ -122,7 +141,12 @@ impl Facts {
             Op::Phi => return,
             Op::Load(_) | Op::Address => Some(0),
             Op::Store(_) => Some(1),
+            Op::Cast(CastOp::SExt) => {
+                self.root_mut(operands[0]).extensions.1 |= function.ty(function.result(inst)) == Type::I64;
+                None
+            }
             Op::Cast(CastOp::ZExt) => {
+                self.root_mut(operands[0]).extensions.0 = true;
                 let root = self[operands[0]].root;
                 if is_phi(function, root) && function.ty(root) == function.ty(operands[0]) {
                     self.extended_phis.push(root);

@@ -31,6 +31,16 @@ fn pieces(length: u32) -> impl Iterator<Item = (u32, Type)> {
 impl Selection<'_> {
     pub(super) fn load(&mut self, inst: Inst, access: ir::Access) {
         let (result, address) = (self.result(inst), self.address(self.ir.operands(inst)[0]));
+        if self.code.defined_type(result) != result.ty && self.facts.is_signed_load(self.ir, self.ir.result(inst)) {
+            let op = if result.ty == Type::I32 { Op::Movsxd } else { Op::Movsx };
+            return self
+                .code
+                .op(op)
+                .write(result, Size::Qword)
+                .source(address, result.size())
+                .access(access_of(access))
+                .emit();
+        }
         self.emit_load(result, address, access_of(access));
     }
 

@@ -6,7 +6,7 @@
 //! Invariants:
 //! - Bits above a value's type are junk, but an `i1` is 0 or 1 in its whole byte.
 //! - A use may widen a register to `i64` where `Facts::extends_freely` allows it. The definition must then leave the
-//!   value zero-extended.
+//!   value zero-extended. A load for which `Facts::is_signed_load` holds extends its sign instead.
 //! - Asking for an operand may emit code that writes the flags, so all operands are fetched before a comparison.
 
 mod address;
@@ -78,6 +78,8 @@ struct Tables {
     signatures: FxHashMap<Signature, u32>,
     /// By preheader: the constants to define there.
     hoisted: FxHashMap<ir::Block, Vec<(operand::Literal, draft::Register)>>,
+    /// By target and constant arguments.
+    detours: FxHashMap<(ir::Block, Vec<u64>), Label>,
     schedule: Vec<(Inst, Inst)>,
     arguments: Vec<Value>,
     plan: call::Plan,
@@ -157,6 +159,7 @@ impl Tables {
         clear(&mut self.slots);
         clear(&mut self.signatures);
         clear(&mut self.hoisted);
+        clear(&mut self.detours);
     }
 }
 

@@ -121,11 +121,16 @@ impl<'a> Selection<'a> {
             Some((ir::Op::Cast(CastOp::ZExt), &[narrow], _)) if self.facts.extends_freely(self.ir, narrow) => {
                 self.widened(narrow).viewed_as(ty)
             }
+            Some((ir::Op::Cast(CastOp::SExt), &[narrow], _))
+                if self.ir.ty(root) == ir::Type::I64 && self.facts.is_signed_load(self.ir, narrow) =>
+            {
+                self.widened(narrow).viewed_as(ty)
+            }
             _ => self.defined(root).viewed_as(ty),
         }
     }
 
-    /// Asks the definition of `value`, which extends freely, to leave it zero-extended.
+    /// Asks the definition of `value`, which extends freely or is a signed load, to leave it extended.
     fn widened(&mut self, mut value: ir::Value) -> Register {
         while let Some((ir::Op::Cast(CastOp::ZExt), &[narrow], _)) = self.pattern(value)
             && self.facts.extends_freely(self.ir, narrow)
