@@ -16,7 +16,14 @@ fn main() -> Result<()> {
             None
         }
     });
-    Engine::new(Config::new().target(target)?)?.precompile_module(&std::fs::read(module)?)?;
+    let mut config = Config::new();
+    config.target(target)?;
+    if target.starts_with("riscv64") {
+        // SAFETY: the flag matters only to a CPU that runs the code, and none does. Cranelift panics on a module with
+        // vector instructions without it.
+        unsafe { config.cranelift_flag_enable("has_v") };
+    }
+    Engine::new(&config)?.precompile_module(&std::fs::read(module)?)?;
     let functions = FUNCTIONS.lock().expect("compilation has one thread");
     Ok(std::fs::write(out, postcard::to_allocvec(&*functions)?)?)
 }
