@@ -182,15 +182,14 @@ mod running {
             start.vector = std::array::from_fn(|_| u128::from(dice.word()) << 64 | u128::from(dice.word()));
             (start.general[15], start.flags) = (pointer, dice.word() & 0x8d5);
             let memory: Vec<_> = (0..32).flat_map(|_| dice.number().to_le_bytes()).collect();
-            // An address that strays from `memory` would see what earlier runs left there.
-            let strays = |instr: &Instr<Reg>| instr.op != Op::Lea && !(-32..128).contains(&instr.address.displacement);
-            let before = outcome(&mut emulator, &listing, &start, &memory);
-            if before.is_some() && !listing.code.iter().any(strays) {
-                let rewritten = rewrite_and_check(&listing).0;
-                let (old, new) = (assembly::print(&listing), assembly::print(&rewritten));
-                assert!(before == outcome(&mut emulator, &rewritten, &start, &memory), "{old}\n=> {new}\n{start:x?}");
-                compared += 1;
-            }
+            let Some(before) = outcome(&mut emulator, &listing, &start, &memory) else { continue };
+            let rewritten = rewrite_and_check(&listing).0;
+            // An address that strays from `memory` sees what earlier runs left there, so fresh emulators decide.
+            let afresh = |listing| outcome(&mut Emulator::new().unwrap(), listing, &start, &memory);
+            let agree = outcome(&mut emulator, &rewritten, &start, &memory) == Some(before)
+                || afresh(&listing) == afresh(&rewritten);
+            assert!(agree, "{}\n=> {}\n{start:x?}", assembly::print(&listing), assembly::print(&rewritten));
+            compared += 1;
         }
         assert!(compared > 6000, "only {compared} listings ran");
     }
