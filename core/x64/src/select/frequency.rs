@@ -75,10 +75,12 @@ impl Frequencies {
             };
             guessed &= weight == 0;
         }
-        if guessed && function[inst].op == Op::Branch && shares[0] == shares[1] {
-            if let Some(holds) = expectation(function, function.operands(inst)[0]) {
-                shares[usize::from(holds)] *= UNLIKELY;
-            }
+        if guessed
+            && function[inst].op == Op::Branch
+            && shares[0] == shares[1]
+            && let Some(holds) = expectation(function, function.operands(inst)[0])
+        {
+            shares[usize::from(holds)] *= UNLIKELY;
         }
         let total: f32 = shares.iter().sum();
         shares.iter_mut().for_each(|share| *share /= total);

@@ -101,7 +101,7 @@ impl Selection<'_> {
         };
         let span = last.high.abs_diff(first.low);
         let comparisons: usize = runs.iter().map(|run| 1 + usize::from(run.low != run.high)).sum();
-        if span < 64 && comparisons >= 1 + 2 * by_exit(runs).len() {
+        if span < 64 && comparisons > 2 * by_exit(runs).len() {
             return self.test_membership(switch, runs);
         }
         if runs.len() >= FEWEST_FOR_TABLE && span / MOST_ENTRIES_PER_RUN < runs.len() as u64 {
