@@ -110,6 +110,10 @@ fn allocation(args: &Args, source: &str, test: Option<Shell>, progress: &Progres
         Ok(fails)
     };
     if !fails(&printed)? {
+        ensure!(
+            test.is_some() || first.is_none(),
+            "{name}: its fault cannot be written as .ra, so it cannot be reduced"
+        );
         let cause =
             if test.is_some() { "the test does not exit 0 on it" } else { "the checker finds nothing wrong with it" };
         bail!("{name}: {cause}, so there is nothing to reduce");
