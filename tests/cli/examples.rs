@@ -1,5 +1,7 @@
 //! The examples carry their own tests; they run from here, which saves linking each of them again.
 
+#[path = "../../examples/audit_jit.rs"]
+mod audit_jit;
 #[path = "../../examples/jit.rs"]
 mod jit;
 #[path = "../../examples/toy_machine.rs"]

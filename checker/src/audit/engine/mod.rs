@@ -21,7 +21,7 @@ mod witness;
 
 pub(super) use explain::{Conclusion, Standing};
 pub(super) use fault::{Problem, RULES, Reason};
-pub(super) use graph::{Call, Callee, Code, Flow, Graph, Indirect, Landing, NOWHERE, STOP};
+pub(super) use graph::{Call, Callee, Code, Flow, Graph, Landing, NOWHERE, STOP};
 pub(super) use machine::{Callees, Effect, Settings, Summary};
 pub(super) use solve::{Engine, FrameRule};
 pub(super) use value::{Destination, Table, Width};
