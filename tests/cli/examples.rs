@@ -1,6 +1,7 @@
 //! The examples carry their own tests; they run from here, which saves linking each of them again.
 
 #[path = "../../examples/audit_jit.rs"]
+#[expect(dead_code, reason = "its tests do not go through its `main`")]
 mod audit_jit;
 #[path = "../../examples/jit.rs"]
 mod jit;
