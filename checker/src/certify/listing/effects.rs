@@ -161,6 +161,9 @@ impl Examination<'_> {
     #[inline]
     fn run(&mut self) -> Checked {
         let (code, form) = (self.site.code, self.form);
+        // With a count above 16 the result is undefined, and processors differ.
+        let is_narrow = matches!(code.args[1], Arg::Reg(_, Size::Word)) && matches!(code.op, Op::Shld | Op::Shrd);
+        ensure!(!is_narrow, "effects", "a double shift of 16 bits has no defined result for some counts");
         let is_idiom = code.args[0] == code.args[1] && demand::cancels_out(code.op);
         for (position, (arg, touch)) in code.args.into_iter().zip(form.args).enumerate() {
             match arg {
