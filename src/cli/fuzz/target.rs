@@ -146,6 +146,10 @@ pub fn allocation_failure(function: &text::Function, allocator: Allocator) -> Op
     };
     let judge = || match &function.solution {
         Some(solution) => replay::check(&function.problem, solution).map_err(rejected),
+        // As for `check`, a function without operands needs no locations to count as solved.
+        None if function.problem.operands.is_empty() => {
+            replay::check(&function.problem, &Default::default()).map_err(rejected)
+        }
         None => {
             replay::Replay::new().check_problem(&function.problem).map_err(rejected)?;
             let solution = regcert::alloc::Context::new().allocate(&function.problem, allocator);

@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
-use regcert::ir::{Builder, Call, Convention, Function, Global, GlobalKind, Module, Passing, Signature, Type};
+use regcert::ir::{Builder, Call, Convention, Function, Global, GlobalKind, Linkage, Module, Passing, Signature, Type};
 use regcert::{Abi, Executable, Options};
 
 use super::{Args, with_object};
@@ -33,6 +33,12 @@ pub fn run(args: &Args, mut module: Module, options: &Options) -> Result<ExitCod
     with_object(args, &module, options, |object| {
         let mut imported = None;
         let executable = Executable::load_with(object, |name| {
+            // The system's functions have the other convention, and a weak one may be missing.
+            if options.abi == Abi::Win64
+                && module.find(name).is_some_and(|it| module.global(it).linkage == Linkage::Weak)
+            {
+                return Some(std::ptr::null());
+            }
             imported = Some(name.to_owned());
             None
         });
