@@ -1,6 +1,6 @@
-; The path that returns at once builds no frame: the test comes before the first push.
+; The path that returns at once builds no frame: the test comes before the stack pointer moves.
 ; has: testq %rdi, %rdi
-; then: pushq
+; then: %rsp
 ; run: depth 0 => 0
 ; run: depth 4 => 10
 

@@ -17,7 +17,7 @@ const READERS: &[(&str, &str, &str)] = &[
     ("check {} --object good.o", "good.cert", "good.ll"),
     ("check good.cert --object {}", "good.o", "good.ll"),
     ("audit {}", "good.o", "good.ll"),
-    ("explain {} --html old", "good.ll", "good.o"),
+    ("explain {} --function main --html old", "good.ll", "good.o"),
     ("explain {} --dot old", "problem.ra", "good.rules"),
     ("compare {}", "good.ll", "good.o"),
     ("compare {}", "problem.ra", "good.rules"),

@@ -13,8 +13,8 @@ const WRITERS: &[&str] = &[
     "compile good.ll -o old --certificate {}",
     "compile good.ll -o {} --certificate old",
     "alloc problem.ra -o {}",
-    "explain good.ll --html {}",
-    "explain good.ll --dot {}",
+    "explain good.ll --function main --html {}",
+    "explain good.ll --function main --dot {}",
     #[cfg(feature = "simulator")]
     "reduce good.ll -o {} --test true<{in}",
 ];

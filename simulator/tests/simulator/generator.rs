@@ -13,8 +13,9 @@ use regcert_simulator::{Abi, Case, Shell, Tester};
 
 /// These end the program, so they stand only on paths that no input takes.
 const NEVER_RUN: [&str; 2] = ["trap", "unreachable"];
-/// The first two have no result that the interpreter could predict; the others are not in LLVM 19.
-const NEVER_GENERATED: [&str; 5] = ["frameaddress", "returnaddress", "atan2", "smul.high", "umul.high"];
+/// The first three have no result that the interpreter could predict, though `sspreq` brings in the third. The others
+/// are not in LLVM 19.
+const NEVER_GENERATED: [&str; 6] = ["frameaddress", "returnaddress", "stackguard", "atan2", "smul.high", "umul.high"];
 
 #[test]
 fn every_operation_is_generated_and_run() {
