@@ -59,7 +59,7 @@ fn spare_r10(function: &mut MachineFunction) {
         clobbers.caller_saved = false;
         let general = [0, 1, 2, 6, 7, 8, 9, 11].map(|number| Reg::new(Class::Int, number));
         let vector = (0..16).map(|number| Reg::new(Class::Float, number));
-        general.into_iter().chain(vector).for_each(|it| _ = clobbers.regs.insert(it));
+        general.into_iter().chain(vector).for_each(|it| clobbers.regs.insert(it));
     }
 }
 
