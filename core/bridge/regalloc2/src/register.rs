@@ -27,6 +27,7 @@ impl RegClass {
 
 /// A physical register: 64 times its class, plus its hardware number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "enable-serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PReg(u8);
 
 impl PReg {
@@ -219,6 +220,7 @@ pub struct MachineEnv {
 
 /// A virtual register: 4 times its number, plus its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "enable-serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct VReg(u32);
 
 impl VReg {
