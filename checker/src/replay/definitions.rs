@@ -87,10 +87,16 @@ impl Definitions {
         }
         for inst in &problem.insts[data.insts.range()] {
             let operands = &problem.operands[inst.operands.range()];
-            for (position, operand) in (inst.operands.start..).zip(operands).filter(|(_, it)| !it.role.writes()) {
-                self.read(Exposed { value: operand.value, block, position });
+            for (position, operand) in (inst.operands.start..).zip(operands) {
+                if !operand.role.writes() {
+                    self.read(Exposed { value: operand.value, block, position });
+                }
             }
-            operands.iter().filter(|it| it.role.writes()).for_each(|result| self.define(result.value, block));
+            for operand in operands {
+                if operand.role.writes() {
+                    self.define(operand.value, block);
+                }
+            }
             if matches!(inst.kind, InstKind::Const | InstKind::Copy) {
                 self.candidates.push((operands[0].value, operands.get(1).map(|source| source.value)));
             }

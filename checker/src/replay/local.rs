@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use regcert_model::{
-    Area, Class, Constraint, Edit, Inst, Loc, Operand, Problem, Reg, RegSet, Site, Slot, Solution, Value,
+    Area, Class, Constraint, Edit, Inst, InstData, Loc, Operand, Problem, Reg, RegSet, Site, Slot, Solution, Type,
+    Value,
 };
 
 use super::definitions::Definitions;
@@ -20,12 +21,19 @@ pub struct Local<'a> {
     unsaved: RegSet,
     /// The registers that an edit may write: the allocatable ones, and those from which a fixed operand is read.
     loadable: RegSet,
+    /// By type: the allocatable registers of its class that may be written.
+    usable: [RegSet; Type::ALL.len()],
 }
 
 impl<'a> Local<'a> {
     pub(super) fn new(Subject { problem, solution, registers, definitions }: Subject<'a>) -> Self {
         let unsaved = without(registers.callee_saved, solution.saves);
-        Self { problem, solution, registers, definitions, unsaved, loadable: registers.allocatable }
+        let (writable, mut usable) = (without(registers.allocatable, unsaved), [RegSet::EMPTY; Type::ALL.len()]);
+        for ty in Type::ALL {
+            let of_class = |class| if class == registers.class_of(ty) { writable.mask(class) } else { 0 };
+            usable[ty as usize] = RegSet::from_masks(Class::ALL.map(of_class));
+        }
+        Self { problem, solution, registers, definitions, unsaved, loadable: registers.allocatable, usable }
     }
 
     /// Checks all edits. This comes after every instruction, since those tell which reserved registers are read.
@@ -46,6 +54,28 @@ impl<'a> Local<'a> {
         let data = &self.problem.insts[inst.index()];
         let operands = &self.problem.operands[data.operands.range()];
         let locations = &self.solution.locations[data.operands.range()];
+        let (mut results, mut is_free_choice) = (0, data.clobbers.is_none());
+        for (operand, &loc) in operands.iter().zip(locations) {
+            results += usize::from(operand.role.writes());
+            is_free_choice &= self.is_free_choice(operand, loc, locations);
+        }
+        if is_free_choice && results <= 1 { Ok(()) } else { self.any_inst(inst, data, operands, locations) }
+    }
+
+    /// A quick test for the commonest operands. It passes nothing that [`Self::operand`] would refuse.
+    #[inline(always)]
+    fn is_free_choice(&self, operand: &Operand, loc: Loc, siblings: &[Loc]) -> bool {
+        let Loc::Reg(reg) = loc else { return false };
+        let allowed = match operand.constraint {
+            Constraint::Reg | Constraint::Any => true,
+            Constraint::Reuse(input) => matches!(siblings[usize::from(input)], Loc::Reg(other) if other == reg),
+            _ => false,
+        };
+        allowed && self.usable[self.problem.values[operand.value.index()] as usize].contains(reg)
+    }
+
+    #[inline(never)]
+    fn any_inst(&mut self, inst: Inst, data: &InstData, operands: &[Operand], locations: &[Loc]) -> Checked {
         if locations.first() == Some(&Loc::None) {
             return Ok(());
         }

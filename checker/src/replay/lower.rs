@@ -91,13 +91,14 @@ struct Lowering<'a, const SITES: bool> {
 
 impl<const SITES: bool> Lowering<'_, SITES> {
     fn blocks(&mut self, spans: &mut Vec<Span>, mut inspect: impl FnMut(Inst) -> Checked) -> Checked {
-        let mut edits = (0..).zip(&self.solution.edits).peekable();
+        let (edits, mut next) = (&self.solution.edits[..], 0);
         for block in &self.problem.blocks {
             let start = self.events.len();
             for inst in block.insts.range().map(Inst::new) {
-                while let Some((index, (_, edit))) = edits.next_if(|(_, (before, _))| *before == inst) {
+                while let Some((_, edit)) = edits.get(next).filter(|(before, _)| *before == inst) {
                     self.edit(edit);
-                    self.attribute(Site::Edit(index));
+                    self.attribute(Site::Edit(next as u32));
+                    next += 1;
                 }
                 inspect(inst)?;
                 self.inst(inst, &self.problem.insts[inst.index()]);
@@ -129,6 +130,38 @@ impl<const SITES: bool> Lowering<'_, SITES> {
     fn inst(&mut self, inst: Inst, data: &InstData) {
         let operands = &self.problem.operands[data.operands.range()];
         let locations = &self.solution.locations[data.operands.range()];
+        if !SITES && data.kind == InstKind::Plain && data.clobbers.is_none() {
+            let start = self.events.len();
+            if self.reads_then_result(operands, locations) {
+                return;
+            }
+            self.events.truncate(start);
+        }
+        self.any_inst(inst, data, operands, locations);
+    }
+
+    /// Lowers, in one pass, the commonest instructions: those with at most one result, and every operand a `use` or a
+    /// `def` in a register. Says whether this is one.
+    #[inline(always)]
+    fn reads_then_result(&mut self, operands: &[Operand], locations: &[Loc]) -> bool {
+        let mut result = None;
+        for (&Operand { value, role, ty, .. }, &loc) in operands.iter().zip(locations) {
+            let Loc::Reg(reg) = loc else { return false };
+            let place = Place::of_reg(reg);
+            match role {
+                Role::Use => self.events.push(Event::Read(Need { value, place, bytes: bytes(ty) })),
+                Role::Def if result.is_none() => result = Some((value, place)),
+                _ => return false,
+            }
+        }
+        if let Some((value, place)) = result {
+            self.events.push(Event::Define { value, place });
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn any_inst(&mut self, inst: Inst, data: &InstData, operands: &[Operand], locations: &[Loc]) {
         if data.kind == InstKind::Copy {
             return self.copy(inst, data, [operands[0], operands[1]], [locations[0], locations[1]]);
         }

@@ -37,6 +37,11 @@ impl Needs {
         refill(&mut self.first_of_value, values, END);
     }
 
+    /// Whether nothing has been added since the set was last drained.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
     /// Adds `need`. Of two needs for one value in one place, the wider stands for both.
     #[inline(always)]
     pub fn add(&mut self, need: Need) {
@@ -70,19 +75,23 @@ impl Needs {
         self.nodes.clear();
     }
 
-    /// Turns the needs after `event` into those before it. A read's own need is the caller's to add.
+    /// Turns the needs after `event` into those before it. A read adds its own only if `raise_reads`.
     #[inline(always)]
-    pub fn undo(&mut self, event: Event, code: &Code) -> Result<(), Broken> {
-        match event {
-            Event::Define { value, place } => {
+    pub fn undo(&mut self, event: &Event, raise_reads: bool, code: &Code) -> Result<(), Broken> {
+        match *event {
+            event @ Event::Define { value, place } => {
                 self.undo_in_place(event, place, code)?;
                 self.undo_of_value(event, value, code)
             }
-            Event::Forget { value } => self.undo_of_value(event, value, code),
-            Event::Equate { value, .. } => self.undo_of_value(event, value, code),
-            Event::Move { to, .. } => self.undo_in_place(event, to, code),
-            Event::Destroy { first, mask, .. } => {
+            event @ Event::Forget { value } => self.undo_of_value(event, value, code),
+            event @ Event::Equate { value, .. } => self.undo_of_value(event, value, code),
+            event @ Event::Move { to, .. } => self.undo_in_place(event, to, code),
+            event @ Event::Destroy { first, mask, .. } => {
                 destroyed(first, mask).try_for_each(|place| self.undo_in_place(event, place, code))
+            }
+            Event::Read(need) if raise_reads => {
+                self.add(need);
+                Ok(())
             }
             Event::Read(_) | Event::Call { .. } => Ok(()),
         }

@@ -28,8 +28,7 @@ impl Place {
 
     #[inline]
     pub fn of_reg(reg: Reg) -> Self {
-        // From class and number, as the shape check sees it: a deserialized register can have any byte as its index.
-        Self((reg.class() as usize * Reg::PER_CLASS) as u32 + u32::from(reg.number()))
+        Self(reg.index() as u32)
     }
 
     #[inline]

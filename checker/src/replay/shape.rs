@@ -5,7 +5,7 @@
 
 use regcert_model::{
     Block, Constraint, Edge, EdgeData, Edit, Inst, InstData, InstKind, Loc, MachineKind, Operand, Problem, Reg, RegSet,
-    Role, Site, Solution, Span, Value,
+    Role, Site, Solution, Span, Type, Value,
 };
 
 use super::Checked;
@@ -38,7 +38,10 @@ pub fn check(problem: &Problem, solution: Option<&Solution>, registers: &Registe
     problem.edges.iter().enumerate().try_for_each(|(index, edge)| shape.edge(edge, Site::Edge(Edge::new(index))))?;
     solution.map_or(Ok(()), |solution| shape.solution(solution))?;
     for (inst, data) in (0..).map(Inst).zip(&problem.insts) {
-        shape.inst(inst, data, solution.map(|solution| &solution.locations[data.operands.range()]))?;
+        let locations = solution.map(|solution| &solution.locations[data.operands.range()]);
+        if !locations.is_some_and(|locations| shape.is_plainly_sound(data, locations)) {
+            shape.inst(inst, data, locations)?;
+        }
     }
     Ok(())
 }
@@ -128,7 +131,33 @@ impl Shape<'_> {
         Ok(())
     }
 
+    /// A quick test for the commonest instructions. It passes nothing that [`Self::inst`] would refuse.
     #[inline(always)]
+    fn is_plainly_sound(&self, data: &InstData, locations: &[Loc]) -> bool {
+        let (problem, existing) = (self.problem, &self.registers.existing);
+        let operands = &problem.operands[data.operands.range()];
+        let is_sound = |(operand, loc): (&Operand, &Loc)| {
+            let typed =
+                |&ty: &Type| operand.ty == ty || (operand.role == Role::Use && operand.ty.bytes() <= ty.bytes());
+            let is_input = |other: &Operand| other.role == Role::Use;
+            matches!(operand.role, Role::Use | Role::Def)
+                && problem.values.get(operand.value.index()).is_some_and(typed)
+                && matches!(*loc, Loc::Reg(reg) if existing.contains(reg))
+                && match operand.constraint {
+                    Constraint::Reg | Constraint::Any => true,
+                    Constraint::Fixed(reg) => existing.contains(reg),
+                    Constraint::Reuse(input) => {
+                        operand.role == Role::Def && operands.get(usize::from(input)).is_some_and(is_input)
+                    }
+                    _ => false,
+                }
+        };
+        data.kind == InstKind::Plain
+            && data.clobbers.is_none_or(|index| (index as usize) < problem.clobbers.len())
+            && operands.iter().zip(locations).all(is_sound)
+    }
+
+    #[inline(never)]
     fn inst(&self, inst: Inst, data: &InstData, locations: Option<&[Loc]>) -> Checked {
         let (problem, site) = (self.problem, Site::Inst(inst));
         let known = data.clobbers.is_none_or(|index| (index as usize) < problem.clobbers.len());

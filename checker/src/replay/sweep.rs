@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use regcert_model::{Block, Problem, Span};
+use regcert_model::{Block, Edge, Problem, Span};
 
 use super::event::{Event, Need};
 use super::graph::{Arrival, ENTRY, Graph};
@@ -61,7 +61,12 @@ impl Sweep {
     fn settle(&mut self, problem: &Problem, graph: &Graph, code: &Code) -> Result<(), Broken> {
         let mut first_round = graph.postorder.iter();
         while let Some(&block) = first_round.next().or_else(|| Some(&graph.postorder[self.queue.pop()?.0 as usize])) {
-            let fresh = self.visit(block, graph, code)?;
+            // If the only way in comes bare from the block that is next, the needs can stay where they are.
+            let is_bare = |edge: Edge| problem.edges[edge.index()].args.is_empty() && code.of_edge(edge).is_empty();
+            let stays = block != ENTRY
+                && matches!((graph.arrivals(block), first_round.as_slice()),
+                    ([only], [next, ..]) if only.from == *next && is_bare(only.edge));
+            let fresh = self.visit(block, stays, graph, code)?;
             if fresh.is_empty() {
                 continue;
             }
@@ -79,20 +84,22 @@ impl Sweep {
         Ok(())
     }
 
-    /// Carries the waiting needs to the start of `block`, and returns those that are new there.
-    fn visit(&mut self, block: Block, graph: &Graph, code: &Code) -> Result<Span, Broken> {
+    /// Carries the waiting needs to the start of `block`, and returns those that are new there, unless they `stay`.
+    fn visit(&mut self, block: Block, stay: bool, graph: &Graph, code: &Code) -> Result<Span, Broken> {
         let Lists { waiting, passed, visited } = self.blocks[block.index()];
         let (events, is_join) = (&code.events[code.of_block(block)], graph.arrivals(block).len() > 1);
         self.blocks[block.index()] = Lists { waiting: NONE, passed, visited: true };
-        if let Some(only) =
-            self.batches.get(waiting as usize).filter(|it| it.next == NONE && events.is_empty() && !is_join)
-        {
+        let is_transparent = events.is_empty() && !is_join && self.needs.is_empty();
+        if let Some(only) = self.batches.get(waiting as usize).filter(|it| it.next == NONE && is_transparent) {
             return Ok(only.needs);
         }
         for batch in list(&self.batches, waiting) {
             self.arena[batch.range()].iter().for_each(|&need| self.needs.add(need));
         }
         self.walk(events, !visited, code)?;
+        if stay {
+            return Ok(Span::default());
+        }
         for batch in list(&self.batches, passed) {
             self.arena[batch.range()].iter().for_each(|&need| self.needs.remove_implied_by(need));
         }
@@ -104,11 +111,8 @@ impl Sweep {
     }
 
     fn walk(&mut self, events: &[Event], raise_reads: bool, code: &Code) -> Result<(), Broken> {
-        for &event in events.iter().rev() {
-            match event {
-                Event::Read(need) if raise_reads => self.needs.add(need),
-                _ => self.needs.undo(event, code)?,
-            }
+        for event in events.iter().rev() {
+            self.needs.undo(event, raise_reads, code)?;
         }
         Ok(())
     }

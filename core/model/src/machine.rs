@@ -62,7 +62,7 @@ impl Class {
 }
 
 /// A register: a class and a number below 64. Built-in machines use the hardware's numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg(u8);
 
 impl Reg {
@@ -82,11 +82,8 @@ impl Reg {
     /// Its class.
     #[inline]
     pub const fn class(self) -> Class {
-        match self.0 >> 6 {
-            0 => Class::Int,
-            1 => Class::Float,
-            _ => Class::Vector,
-        }
+        const BY_TOP_BITS: &[Class; 4] = &[Class::Int, Class::Float, Class::Vector, Class::Vector];
+        BY_TOP_BITS[self.index() >> 6]
     }
 
     /// Its number within the class.
@@ -104,16 +101,17 @@ impl Reg {
 
 /// A set of registers, as one bit mask per class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct RegSet([u64; 3]);
+// The fourth mask is always empty. With it, the top two bits of a register select its mask with no test.
+pub struct RegSet([u64; 4]);
 
 impl RegSet {
     /// The set with no register.
-    pub const EMPTY: Self = Self([0; 3]);
+    pub const EMPTY: Self = Self([0; 4]);
 
     /// The set with these masks for the int, float and vector classes.
     #[inline]
     pub const fn from_masks(masks: [u64; 3]) -> Self {
-        Self(masks)
+        Self([masks[0], masks[1], masks[2], 0])
     }
 
     /// The members of `class`: bit *n* stands for register number *n*.
@@ -125,13 +123,13 @@ impl RegSet {
     /// Whether `reg` is a member.
     #[inline]
     pub const fn contains(self, reg: Reg) -> bool {
-        self.mask(reg.class()) >> reg.number() & 1 != 0
+        self.0[reg.index() >> 6] >> reg.number() & 1 != 0
     }
 
     /// Adds `reg`.
     #[inline]
     pub const fn insert(&mut self, reg: Reg) {
-        self.0[reg.class() as usize] |= 1 << reg.number();
+        self.0[reg.index() >> 6] |= 1 << reg.number();
     }
 
     /// The members, by class and number.
