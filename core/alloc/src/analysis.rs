@@ -7,6 +7,7 @@ use regcert_model::{Area, Block, BlockData, Class, Constraint, InstKind, Problem
 
 use crate::flow::Flow;
 use crate::liveness::Liveness;
+use crate::notable::{Notable, Noted};
 use crate::registers::{Masks, Registers};
 use crate::{Error, Feature, Options, refill, validate::validate};
 
@@ -55,6 +56,7 @@ pub(crate) struct Destroyed {
 #[derive(Default)]
 pub(crate) struct Analysis {
     pub registers: Registers,
+    pub notable: Notable,
     pub flow: Flow,
     pub liveness: Liveness,
     /// By value.
@@ -81,7 +83,7 @@ impl Analysis {
     /// Resolves the machine, and refuses a malformed problem.
     pub fn admit(&mut self, problem: &Problem) -> Result<(), Error> {
         self.registers = Registers::new(&problem.machine)?;
-        validate(problem, &self.registers)
+        validate(problem, &self.registers, &mut self.notable)
     }
 
     /// The rest of [`Self::compute`], for a problem of the shape that was admitted.
@@ -115,30 +117,31 @@ impl Analysis {
             Destroyed { regs, high_bytes: clobbers.caller_saved, is_call: most || clobbers.caller_saved }
         }));
         refill(&mut self.call_freq_sums, 1, 0.0);
-        refill(&mut self.calls_before, problem.insts.len() + 1, 0);
+        self.calls_before.clear();
         let (mut calls, mut sum) = (0, 0.0);
-        for (block, &freq) in problem.blocks.iter().zip(&self.flow.freq) {
-            for inst in block.insts.range() {
-                if problem.insts[inst].clobbers.is_some_and(|index| self.destroyed[index as usize].is_call) {
-                    (calls, sum) = (calls + 1, sum + f64::from(freq));
-                    self.call_freq_sums.push(sum);
-                }
-                self.calls_before[inst + 1] = calls;
+        for &Noted { inst, block } in &self.notable.fixed {
+            if problem.insts[inst.index()].clobbers.is_some_and(|index| self.destroyed[index as usize].is_call) {
+                self.calls_before.resize(inst.index() + 1, calls);
+                (calls, sum) = (calls + 1, sum + f64::from(self.flow.freq[block.index()]));
+                self.call_freq_sums.push(sum);
             }
         }
+        self.calls_before.resize(problem.insts.len() + 1, calls);
     }
 
     fn gather_facts(&mut self, problem: &Problem, options: Options) {
-        self.widest = [None; 3];
-        self.facts.clear();
-        self.facts.extend(problem.values.iter().map(|&ty| {
+        let blank = Type::ALL.map(|ty| {
             let class = self.registers.class_of(ty);
-            let widest = self.widest[class as usize].get_or_insert(ty);
-            if ty.bytes() > widest.bytes() {
-                *widest = ty;
-            }
             Facts { ty, class, constant: false, reassigned: false, arrives_in: None, def_freq: 0.0, use_freq: 0.0 }
-        }));
+        });
+        self.facts.clear();
+        self.facts.extend(problem.values.iter().map(|&ty| blank[ty as usize]));
+        let present = problem.values.iter().fold(0u32, |present, &ty| present | 1 << ty as u32);
+        self.widest = [None; 3];
+        // Within a class, the types are listed narrowest first.
+        for facts in blank.iter().filter(|facts| present >> facts.ty as u32 & 1 != 0) {
+            self.widest[facts.class as usize] = Some(facts.ty);
+        }
         for (block, data) in problem.blocks.iter().enumerate() {
             let freq = self.flow.freq[block];
             problem.params_of(Block::new(block)).iter().for_each(|param| self.facts[param.index()].define(freq));
@@ -148,7 +151,7 @@ impl Analysis {
             }
         }
         (self.returns_twice, self.has_copies) = (false, false);
-        for inst in problem.insts.iter().filter(|inst| inst.kind != InstKind::Plain) {
+        for inst in self.notable.special.iter().map(|inst| &problem.insts[inst.index()]) {
             self.returns_twice |= inst.kind == InstKind::ReturnsTwice;
             self.has_copies |= inst.kind == InstKind::Copy;
             if inst.kind == InstKind::Const && options.has(Feature::Rematerialization) {

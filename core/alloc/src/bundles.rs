@@ -54,7 +54,7 @@ impl Bundles {
     }
 
     /// The segments of the bundle that `leader` leads, in order.
-    #[inline]
+    #[inline(always)]
     pub fn segments<'a>(&'a self, analysis: &'a Analysis, leader: Value) -> &'a [Segment] {
         let span = self.spans[leader.index()];
         if span.is_empty() { analysis.liveness.segments(leader) } else { &self.merged[span.range()] }
@@ -105,8 +105,10 @@ pub(crate) fn find_affinities(problem: &Problem, analysis: &Analysis, affinities
             affinities.push(Affinity { values: [first, second], freq });
         }
     };
+    let mut tied = analysis.notable.tied.iter().peekable();
     for (block, &freq) in problem.blocks.iter().zip(&analysis.flow.freq) {
-        for inst in &problem.insts[block.insts.range()] {
+        while let Some(noted) = tied.next_if(|noted| noted.inst.0 < block.insts.end) {
+            let inst = &problem.insts[noted.inst.index()];
             let operands = &problem.operands[inst.operands.range()];
             if inst.kind == InstKind::Copy {
                 add(operands[0].value, operands[1].value, freq);
@@ -117,9 +119,8 @@ pub(crate) fn find_affinities(problem: &Problem, analysis: &Analysis, affinities
                 }
             }
         }
-        for (edge, &freq) in
-            problem.edges[block.edges.range()].iter().zip(&analysis.flow.edge_freq[block.edges.range()])
-        {
+        for index in block.edges.range().filter(|&index| !problem.edges[index].args.is_empty()) {
+            let (edge, freq) = (&problem.edges[index], analysis.flow.edge_freq[index]);
             let pairs = problem.params_of(edge.target).iter().zip(problem.args_of(edge));
             pairs.for_each(|(&param, &arg)| add(param, arg, freq));
         }

@@ -84,7 +84,7 @@ impl Cost {
 ///
 /// A block without a frequency runs 10^min(loop depth, 3) times, and an edge as often as the colder of its ends.
 pub fn cost(problem: &Problem, solution: &Solution) -> Result<Cost, Error> {
-    validate(problem, &Registers::new(&problem.machine)?)?;
+    validate(problem, &Registers::new(&problem.machine)?, &mut Default::default())?;
     let fits = solution.locations.len() == problem.operands.len()
         && solution.edits.iter().all(|(inst, _)| inst.index() < problem.insts.len())
         && solution.edge_edits.iter().all(|(edge, _)| edge.index() < problem.edges.len());

@@ -34,6 +34,7 @@ mod error;
 mod flow;
 mod liveness;
 mod moves;
+mod notable;
 mod occupancy;
 mod options;
 mod pack;

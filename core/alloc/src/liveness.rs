@@ -128,23 +128,31 @@ impl Liveness {
         self.mentions.clear();
         for (block, data) in problem.blocks.iter().enumerate() {
             let block = Block::new(block);
-            problem.params_of(block).iter().for_each(|&param| self.mention(param, block, true));
+            problem.params[data.params.range()].iter().for_each(|&param| self.mention(param, block, true));
             for inst in &problem.insts[data.insts.range()] {
                 let operands = &problem.operands[inst.operands.range()];
-                for operand in operands.iter().filter(|operand| !operand.role.writes()) {
-                    self.mention(operand.value, block, false);
+                for operand in operands {
+                    if !operand.role.writes() {
+                        self.mention(operand.value, block, false);
+                    }
                 }
-                for operand in operands.iter().filter(|operand| operand.role.writes()) {
-                    self.mention(operand.value, block, true);
+                for operand in operands {
+                    if operand.role.writes() {
+                        self.mention(operand.value, block, true);
+                    }
                 }
             }
-            for edge in problem.edges_of(block) {
+            for edge in &problem.edges[data.edges.range()] {
                 problem.args_of(edge).iter().for_each(|&arg| self.mention(arg, block, false));
             }
         }
         self.mentions.retain(|mention| self.global_number[mention.value.index()] != LOCAL);
         let by_group = |&mention: &Mention| (self.global_number[mention.value.index()] as usize / 64, mention);
         let groups = self.globals.len().div_ceil(64);
+        if groups == 1 {
+            self.group_starts.splice(.., [0, self.mentions.len() as u32]);
+            return core::mem::swap(&mut self.mentions, &mut self.grouped_mentions);
+        }
         group(self.mentions.iter().map(by_group), groups, &mut self.group_starts, &mut self.grouped_mentions);
     }
 
@@ -210,12 +218,15 @@ impl Liveness {
         let total = crate::accumulate(ends);
         self.live_ins.resize(total, LiveIn { value: Value(0), next: NextRead::NEVER });
         for &(block, group, mut members) in &self.found {
-            let end = &mut ends[block.index()];
-            while members != 0 {
-                *end -= 1;
-                self.live_ins[*end as usize].value = self.globals[(group * 64 + members.trailing_zeros()) as usize];
+            let (end, globals) = (&mut ends[block.index()], &self.globals[group as usize * 64..]);
+            let mut free = self.live_ins[..*end as usize].iter_mut();
+            while members != 0
+                && let Some(live) = free.next_back()
+            {
+                live.value = globals[members.trailing_zeros() as usize];
                 members &= members - 1;
             }
+            *end = free.len() as u32;
         }
     }
 
@@ -230,31 +241,48 @@ impl Liveness {
         self.param_next.resize(problem.params.len(), NextRead::NEVER);
         self.closed.clear();
         (0..problem.blocks.len()).rev().for_each(|block| self.scan_block(problem, Block::new(block)));
-        let open = self.cursors.iter().enumerate().filter(|(_, cursor)| cursor.open != unopened);
-        self.closed.extend(open.map(|(value, cursor)| (Value::new(value), cursor.open)));
-        let rising = self.closed.iter().rev().map(|&(value, segment)| (value.index(), segment));
-        group(rising, problem.values.len(), &mut self.segment_starts, &mut self.segments);
+
+        // A counting sort. Each value's segments were closed last to first, and its first is still open.
+        let ends = &mut self.segment_starts;
+        ends.clear();
+        ends.extend(self.cursors.iter().map(|cursor| u32::from(cursor.open.start != u32::MAX)));
+        ends.push(0);
+        self.closed.iter().for_each(|(value, _)| ends[value.index()] += 1);
+        self.segments.resize(crate::accumulate(ends), unopened);
+        let (ends, segments) = (&mut ends[..], &mut self.segments[..]);
+        for &(value, segment) in &self.closed {
+            ends[value.index()] -= 1;
+            segments[ends[value.index()] as usize] = segment;
+        }
+        for (end, cursor) in ends.iter_mut().zip(&self.cursors).filter(|(_, cursor)| cursor.open.start != u32::MAX) {
+            *end -= 1;
+            segments[*end as usize] = cursor.open;
+        }
     }
 
     fn scan_block(&mut self, problem: &Problem, block: Block) {
         let data = &problem.blocks[block.index()];
         let (start, end) = (2 * data.insts.start, 2 * data.insts.end);
         for edge in problem.edges_of(block) {
-            for index in self.live_in_range(edge.target) {
-                self.read(self.live_ins[index].value, end, NextRead::BEYOND);
+            let (range, cursors) = (self.live_in_range(edge.target), &mut self.cursors[..]);
+            for live in &self.live_ins[range] {
+                cursors[live.value.index()].read(live.value, end, NextRead::BEYOND, &mut self.closed);
             }
-            problem.args_of(edge).iter().for_each(|&arg| self.read(arg, end, NextRead::BEYOND));
+            for &arg in problem.args_of(edge) {
+                cursors[arg.index()].read(arg, end, NextRead::BEYOND, &mut self.closed);
+            }
         }
         for inst in data.insts.range().rev() {
             let range = problem.insts[inst].operands.range();
             self.scan_inst(inst as u32, range.start, &problem.operands[range]);
         }
         for index in data.params.range() {
-            self.param_next[index] = self.define(problem.params[index], start, start + 1);
+            let param = problem.params[index];
+            self.param_next[index] = self.cursors[param.index()].define(param, start, start + 1, &mut self.closed);
         }
-        let range = self.live_in_range(block);
+        let (range, cursors) = (self.live_in_range(block), &mut self.cursors[..]);
         for live in &mut self.live_ins[range] {
-            let cursor = &mut self.cursors[live.value.index()];
+            let cursor = &mut cursors[live.value.index()];
             live.next = core::mem::replace(&mut cursor.next, NextRead::NEVER);
             cursor.open.start = start;
         }
@@ -262,52 +290,51 @@ impl Liveness {
 
     #[inline]
     fn scan_inst(&mut self, inst: u32, first: usize, operands: &[Operand]) {
+        let (cursors, next) = (&mut self.cursors[..], &mut self.next[first..first + operands.len()]);
         // Backward, so that of two results with one name the later is the one that lives.
-        let mut index = operands.len();
-        while index > 0 {
-            index -= 1;
-            if let Operand { value, role: role @ (Role::Early | Role::Def), .. } = operands[index] {
-                self.next[first + index] = self.define(value, 2 * inst + u32::from(role == Role::Def), 2 * inst + 2);
+        for (&Operand { value, role, .. }, next) in operands.iter().zip(next.iter_mut()).rev() {
+            if role.writes() {
+                let start = 2 * inst + u32::from(role == Role::Def);
+                *next = cursors[value.index()].define(value, start, 2 * inst + 2, &mut self.closed);
             }
         }
-        for (index, operand) in operands.iter().enumerate() {
-            if operand.role.writes() {
+        for (&Operand { value, role, .. }, next) in operands.iter().zip(next) {
+            if role.writes() {
                 continue;
             }
-            let cursor = &mut self.cursors[operand.value.index()];
+            let cursor = &mut cursors[value.index()];
             if cursor.next != NextRead(inst) {
                 cursor.later = cursor.next;
             }
-            self.next[first + index] = cursor.later;
-            let end = 2 * inst + 1 + u32::from(operand.role == Role::Late);
-            self.read(operand.value, end, NextRead(inst));
-            if operand.role == Role::Late {
-                let open = &mut self.cursors[operand.value.index()].open;
-                open.end = open.end.max(end);
+            *next = cursor.later;
+            let end = 2 * inst + 1 + u32::from(role == Role::Late);
+            cursor.read(value, end, NextRead(inst), &mut self.closed);
+            if role == Role::Late {
+                cursor.open.end = cursor.open.end.max(end);
             }
         }
     }
+}
 
-    /// Makes `value` live up to `end`.
-    #[inline]
-    fn read(&mut self, value: Value, end: u32, next: NextRead) {
-        let cursor = &mut self.cursors[value.index()];
-        if cursor.next == NextRead::NEVER && cursor.open.start > end {
-            if cursor.open.start != u32::MAX {
-                self.closed.push((value, cursor.open));
+impl Cursor {
+    /// Makes its `value` live up to `end`.
+    #[inline(always)]
+    fn read(&mut self, value: Value, end: u32, next: NextRead, closed: &mut Vec<(Value, Segment)>) {
+        if self.next == NextRead::NEVER && self.open.start > end {
+            if self.open.start != u32::MAX {
+                closed.push((value, self.open));
             }
-            cursor.open = Segment { start: end, end };
+            self.open = Segment { start: end, end };
         }
-        cursor.next = next;
+        self.next = next;
     }
 
-    /// Ends the life of `value` at `start`, and gives its first read. If it has none, it lasts until `dead_end`.
-    #[inline]
-    fn define(&mut self, value: Value, start: u32, dead_end: u32) -> NextRead {
-        let next = self.cursors[value.index()].next;
-        self.read(value, dead_end, NextRead::NEVER);
-        let open = &mut self.cursors[value.index()].open;
-        open.start = open.start.min(start);
+    /// Ends the life of its `value` at `start`, and gives its first read. If it has none, it lasts until `dead_end`.
+    #[inline(always)]
+    fn define(&mut self, value: Value, start: u32, dead_end: u32, closed: &mut Vec<(Value, Segment)>) -> NextRead {
+        let next = self.next;
+        self.read(value, dead_end, NextRead::NEVER, closed);
+        self.open.start = self.open.start.min(start);
         next
     }
 }

@@ -6,7 +6,7 @@
 
 use alloc::vec::Vec;
 
-use regcert_model::{Class, Edit, Loc, Reg, Type, Value};
+use regcert_model::{Class, Edit, Loc, Reg, RegSet, Type, Value};
 
 use crate::analysis::Analysis;
 use crate::registers::{Masks, bit, lowest, prefer};
@@ -33,6 +33,9 @@ struct Traffic {
     readers: u32,
     writer: Option<u32>,
 }
+
+/// How many edits are searched for an earlier load of the same slot.
+const LOOK_BACK: usize = 8;
 
 const REGISTER_KEYS: usize = 3 * Reg::PER_CLASS;
 
@@ -222,8 +225,23 @@ impl ParallelMoves {
         numbered(*self.scratch[which].get_or_insert_with(|| means.slots.add(ALWAYS)), ty)
     }
 
+    /// A register of the same class as `to` that one of the last few edits has filled from the slot `from`.
+    #[inline]
+    fn just_loaded(&self, to: Loc, from: Source, ty: Type) -> Option<Source> {
+        let (Loc::Reg(to), Source::Place(slot @ Loc::Slot(_))) = (to, from) else { return None };
+        let mut overwritten = RegSet::EMPTY;
+        for edit in self.edits.iter().rev().take(LOOK_BACK) {
+            let &Edit::Move { to: Loc::Reg(reg), from, ty: carried } = edit else { return None };
+            if (from, carried) == (slot, Some(ty)) && reg.class() == to.class() && !overwritten.contains(reg) {
+                return Some(Source::Place(Loc::Reg(reg)));
+            }
+            overwritten.insert(reg);
+        }
+        None
+    }
+
     fn emit(&mut self, to: Loc, from: Source, ty: Type, means: &mut Means) -> Option<()> {
-        if let Some(edit) = direct(to, from, ty) {
+        if let Some(edit) = direct(to, self.just_loaded(to, from, ty).unwrap_or(from), ty) {
             self.edits.push(edit);
             return Some(());
         }

@@ -7,6 +7,9 @@ use crate::refill;
 
 const GROUP: usize = 32;
 
+/// Most ranges have no more positions than this, and are quicker to visit one by one.
+const SHORT: u32 = 6;
+
 #[derive(Default)]
 pub(crate) struct Occupancy {
     positions: Vec<u64>,
@@ -44,7 +47,16 @@ impl Occupancy {
 
     /// Those of `regs` that are free from `start` up to `end`. It stops as soon as none is left.
     #[inline]
-    pub fn free_during(&self, mut start: u32, end: u32, mut regs: u64) -> u64 {
+    pub fn free_during(&self, start: u32, end: u32, regs: u64) -> u64 {
+        if end <= start + SHORT {
+            let masks = self.positions.get(start as usize..end as usize).unwrap_or_default();
+            return masks.iter().try_fold(regs, |regs, mask| Some(regs & !mask).filter(|&left| left != 0)).unwrap_or(0);
+        }
+        self.free_for_long(start, end, regs)
+    }
+
+    #[inline(never)]
+    fn free_for_long(&self, mut start: u32, end: u32, mut regs: u64) -> u64 {
         while start < end && regs != 0 {
             let stop = end.min(start + (64 * GROUP) as u32);
             regs &= !self.during(start, stop);
@@ -62,6 +74,9 @@ impl Occupancy {
     #[inline]
     pub fn take(&mut self, segment: Segment, regs: u64) {
         let (start, end) = (segment.start as usize, segment.end as usize);
+        if segment.end <= segment.start + SHORT {
+            return (segment.start..segment.end).for_each(|position| self.take_at(position, regs));
+        }
         self.positions[start..end].iter_mut().for_each(|mask| *mask |= regs);
         self.groups[start / GROUP..end.div_ceil(GROUP)].iter_mut().for_each(|mask| *mask |= regs);
     }

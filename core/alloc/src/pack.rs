@@ -119,22 +119,22 @@ impl Packing<'_> {
             }
         };
         buffers.unsorted_pins.clear();
-        for (block, &freq) in problem.blocks.iter().zip(&analysis.flow.freq) {
-            for (inst, read) in problem.insts[block.insts.range()].iter().zip((2 * block.insts.start..).step_by(2)) {
-                if let Some(index) = inst.clobbers {
-                    let destroyed = analysis.destroyed[index as usize].regs;
-                    Class::ALL.into_iter().for_each(|class| take(class, read + 1, destroyed[class as usize]));
-                }
-                for operand in &problem.operands[inst.operands.range()] {
-                    let Constraint::Fixed(reg) = operand.constraint else { continue };
-                    for position in
-                        read + u32::from(operand.role == Role::Def)..=read + u32::from(operand.role != Role::Use)
-                    {
-                        take(reg.class(), position, bit(reg));
-                        if reg.class() == analysis.facts[operand.value.index()].class {
-                            let leader = plan.bundles.leader[operand.value.index()];
-                            buffers.unsorted_pins.push((leader.index(), Pin { position, reg, freq }));
-                        }
+        for noted in &analysis.notable.fixed {
+            let (inst, read) = (&problem.insts[noted.inst.index()], 2 * noted.inst.0);
+            let freq = analysis.flow.freq[noted.block.index()];
+            if let Some(index) = inst.clobbers {
+                let destroyed = analysis.destroyed[index as usize].regs;
+                Class::ALL.into_iter().for_each(|class| take(class, read + 1, destroyed[class as usize]));
+            }
+            for operand in &problem.operands[inst.operands.range()] {
+                let Constraint::Fixed(reg) = operand.constraint else { continue };
+                for position in
+                    read + u32::from(operand.role == Role::Def)..=read + u32::from(operand.role != Role::Use)
+                {
+                    take(reg.class(), position, bit(reg));
+                    if reg.class() == analysis.facts[operand.value.index()].class {
+                        let leader = plan.bundles.leader[operand.value.index()];
+                        buffers.unsorted_pins.push((leader.index(), Pin { position, reg, freq }));
                     }
                 }
             }
@@ -192,20 +192,13 @@ impl Packing<'_> {
         &self.buffers.pins[starts[leader.index()] as usize..starts[leader.index() + 1] as usize]
     }
 
-    /// Visits the bundle's segments while `visit` returns true.
-    #[inline]
-    fn each_segment(&self, leader: Value, mut visit: impl FnMut(Segment) -> bool) {
-        match self.plan.bundles.segments(self.analysis, leader) {
-            [first, .., last] if !self.options.has(Feature::Holes) => _ = visit(Segment { end: last.end, ..*first }),
-            segments => _ = segments.iter().all(|&segment| visit(segment)),
-        }
-    }
-
     /// Those of `candidates` that are free for the whole life of the bundle. Its own pins do not stand in its way.
     fn free_for(&self, leader: Value, class: Class, mut candidates: u64) -> u64 {
         let occupancy = &self.plan.occupancy[class as usize];
-        let mut pins = self.pins(leader);
-        self.each_segment(leader, |Segment { mut start, end }| {
+        let (mut pins, mut whole) = (self.pins(leader), Default::default());
+        for &Segment { mut start, end } in
+            life(self.plan.bundles.segments(self.analysis, leader), self.options, &mut whole)
+        {
             while let Some(position) = pins.first().map(|pin| pin.position).filter(|&position| position < end) {
                 let (here, later) = pins.split_at(pins.iter().take_while(|pin| pin.position == position).count());
                 pins = later;
@@ -216,8 +209,10 @@ impl Packing<'_> {
                 }
             }
             candidates = occupancy.free_during(start, end, candidates);
-            candidates != 0
-        });
+            if candidates == 0 {
+                return 0;
+            }
+        }
         let registers = &self.analysis.registers;
         if candidates & registers.partly_saved[class as usize] != 0 && self.crossed_calls(leader) > 0.0 {
             let widest = self.buffers.demands[leader.index()].widest.unwrap_or(leader);
@@ -289,13 +284,23 @@ impl Packing<'_> {
     }
 
     fn assign(&mut self, leader: Value, reg: Reg, hinted: bool) {
-        let mut occupancy = core::mem::take(&mut self.plan.occupancy[reg.class() as usize]);
-        self.each_segment(leader, |segment| {
-            occupancy.take(segment, bit(reg));
-            true
-        });
-        self.plan.occupancy[reg.class() as usize] = occupancy;
+        let (Plan { bundles, occupancy, .. }, mut whole) = (&mut *self.plan, Default::default());
+        for &segment in life(bundles.segments(self.analysis, leader), self.options, &mut whole) {
+            occupancy[reg.class() as usize].take(segment, bit(reg));
+        }
         self.plan.assign(leader, reg);
         self.trace.record(leader, Event::Assigned { reg, hinted, weight: self.weight(leader) });
+    }
+}
+
+/// The segments that a bundle holds its register for: its own, or without holes, one `whole` that covers them.
+#[inline(always)]
+fn life<'a>(segments: &'a [Segment], options: Options, whole: &'a mut [Segment; 1]) -> &'a [Segment] {
+    match segments {
+        [first, .., last] if !options.has(Feature::Holes) => {
+            *whole = [Segment { end: last.end, ..*first }];
+            whole
+        }
+        _ => segments,
     }
 }

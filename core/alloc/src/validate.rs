@@ -1,16 +1,28 @@
 //! Refuses a problem whose arrays do not fit together, so that no later phase indexes out of bounds.
 
-use regcert_model::{Area, Constraint, Edge, Inst, InstKind, Operand, Problem, Role, Span, Value};
+use regcert_model::{Area, Block, Constraint, Edge, Inst, InstData, InstKind, Operand, Problem, Role, Span, Value};
 
+use crate::notable::{Notable, Noted};
 use crate::{Error, registers::Registers};
 
 /// Positions are twice the instruction's index, and must fit 32 bits.
 const MOST_INSTS: usize = 1 << 30;
 
-pub(crate) fn validate(problem: &Problem, registers: &Registers) -> Result<(), Error> {
+/// Also lists the instructions that are `notable`, since it has to look closely at the same ones.
+pub(crate) fn validate(problem: &Problem, registers: &Registers, notable: &mut Notable) -> Result<(), Error> {
     check_shape(problem).map_err(Error::Malformed)?;
-    for inst in (0..problem.insts.len()).map(Inst::new) {
-        check_inst(problem, registers, inst).map_err(|cause| Error::MalformedInst { inst, cause })?;
+    notable.clear();
+    let is_free = |operand: &Operand| {
+        operand.value.index() < problem.values.len() && matches!(operand.constraint, Constraint::Reg | Constraint::Any)
+    };
+    for (block, data) in (0..).map(Block).zip(&problem.blocks) {
+        for (inst, data) in (data.insts.start..).map(Inst).zip(&problem.insts[data.insts.range()]) {
+            let operands = &problem.operands[data.operands.range()];
+            if data.kind != InstKind::Plain || data.clobbers.is_some() || !operands.iter().all(is_free) {
+                check_inst(problem, registers, data, operands).map_err(|cause| Error::MalformedInst { inst, cause })?;
+                notable.add(Noted { inst, block }, data, operands);
+            }
+        }
     }
     for edge in (0..problem.edges.len()).map(Edge::new) {
         check_edge(problem, edge).map_err(|cause| Error::MalformedEdge { edge, cause })?;
@@ -48,8 +60,12 @@ fn check_shape(problem: &Problem) -> Result<(), &'static str> {
 }
 
 #[inline]
-fn check_inst(problem: &Problem, registers: &Registers, inst: Inst) -> Result<(), &'static str> {
-    let (data, operands) = (problem.insts[inst.index()], problem.operands_of(inst));
+fn check_inst(
+    problem: &Problem,
+    registers: &Registers,
+    data: &InstData,
+    operands: &[Operand],
+) -> Result<(), &'static str> {
     require(data.clobbers.is_none_or(|index| (index as usize) < problem.clobbers.len()), "its clobbers do not exist")?;
     for operand in operands {
         require(operand.value.index() < problem.values.len(), "an operand is no value")?;

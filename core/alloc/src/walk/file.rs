@@ -145,17 +145,25 @@ impl RegisterFile {
     /// Appends the contents to `held`, in the order of the registers.
     #[inline]
     pub fn snapshot(&mut self, held: &mut Vec<Held>) -> Span {
-        let start = held.len();
-        self.each(|file, reg, value| held.push(Held { value, reg, dirty: file.peek(value).dirty }));
+        let (start, tenants) = (held.len(), &self.tenants[..]);
+        for class in Class::ALL {
+            for reg in members(class, self.occupied[class as usize]) {
+                let value = self.holder(reg);
+                held.push(Held { value, reg, dirty: tenants[value.index()].dirty });
+            }
+        }
         Span::new(start, held.len())
     }
 
     #[inline]
     pub fn restore(&mut self, held: &[Held]) {
         self.clear();
+        let tenants = &mut self.tenants[..];
         for &Held { value, reg, dirty } in held {
-            self.occupy(reg, value);
-            self.tenant(value).dirty = dirty;
+            let tenant = &mut tenants[value.index()];
+            (tenant.regs, tenant.dirty) = (tenant.regs | bit(reg), dirty);
+            self.occupied[tenant.class as usize] |= bit(reg);
+            self.holders[reg.index()] = value;
         }
     }
 }

@@ -114,7 +114,8 @@ impl Walk<'_> {
     }
 
     fn delete_copies(&self, locations: &mut [Loc]) {
-        for inst in self.problem.insts.iter().filter(|inst| inst.kind == InstKind::Copy && inst.clobbers.is_none()) {
+        let special = self.analysis.notable.special.iter().map(|inst| &self.problem.insts[inst.index()]);
+        for inst in special.filter(|inst| inst.kind == InstKind::Copy && inst.clobbers.is_none()) {
             let locations = &mut locations[inst.operands.range()];
             if locations[0] == locations[1] {
                 locations.fill(Loc::None);
@@ -151,7 +152,9 @@ impl Walk<'_> {
         if any_operand {
             solution.locations.iter_mut().for_each(|location| slots.resolve(location));
         }
-        each_edit_location(solution, |location| slots.resolve(location));
+        if solution.frame != Some(base) {
+            each_edit_location(solution, |location| slots.resolve(location));
+        }
         named
     }
 
@@ -163,7 +166,8 @@ impl Walk<'_> {
             Class::ALL.iter().any(|&class| clobbers.regs.mask(class) & callee_saved[class as usize] != 0)
         };
         if self.problem.clobbers.iter().any(adds) {
-            for index in self.problem.insts.iter().filter_map(|inst| inst.clobbers) {
+            let fixed = self.analysis.notable.fixed.iter();
+            for index in fixed.filter_map(|noted| self.problem.insts[noted.inst.index()].clobbers) {
                 let regs = masks(self.problem.clobbers[index as usize].regs);
                 (0..3).for_each(|class| written[class] |= regs[class]);
             }

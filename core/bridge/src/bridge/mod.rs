@@ -6,7 +6,7 @@ mod output;
 mod problem;
 
 use regalloc2::{Function, MachineEnv, Output};
-use regcert_alloc::{Allocator, Context, Options};
+use regcert_alloc::{Allocator, Context, Feature, Options};
 use regcert_checker::replay::{Rejection, Replay};
 use regcert_model::text::print_ra;
 
@@ -40,6 +40,11 @@ impl Bridge {
         Self::default()
     }
 
+    /// The options that suit regalloc2's clients: they have no swap, and save their registers at the very entry.
+    pub const fn options(allocator: Allocator) -> Options {
+        Options::new(allocator).without_swaps().without(Feature::ShrinkWrapping)
+    }
+
     /// Allocates `function`, and has the checker certify the very output that is returned.
     pub fn allocate<F: Function + ?Sized>(
         &mut self,
@@ -48,7 +53,7 @@ impl Bridge {
         allocator: Allocator,
     ) -> Result<Output, Error> {
         let translation = Translation::new(function, env)?;
-        let solution = self.context.allocate(translation.problem(), Options::new(allocator).without_swaps())?;
+        let solution = self.context.allocate(translation.problem(), Self::options(allocator))?;
         let output = translation.output(function, &solution)?;
         self.replay.check(translation.problem(), &translation.solution(function, &output)?)?;
         Ok(output)

@@ -10,8 +10,8 @@ use std::hint::black_box;
 use captured::Captured;
 use cpu_time::ThreadTime;
 use regalloc2::{Algorithm, Ctx, Function, Output, RegallocOptions, checker::Checker};
-use regcert_alloc::{Allocator, Context, Cost, Options, cost};
-use regcert_bridge::Translation;
+use regcert_alloc::{Allocator, Context, Cost, cost};
+use regcert_bridge::{Bridge, Translation};
 use regcert_checker::replay::Replay;
 use regcert_model::{RegSet, Solution, text::print_ra_file};
 use serde_json::{Value, json};
@@ -27,10 +27,6 @@ struct Case {
 
 fn theirs(algorithm: Algorithm) -> RegallocOptions {
     RegallocOptions { algorithm, ..RegallocOptions::default() }
-}
-
-fn ours(allocator: Allocator) -> Options {
-    Options::new(allocator).without_swaps()
 }
 
 /// Certifies each function's output, and prices its edits.
@@ -70,7 +66,7 @@ fn times(cases: &[Case], rounds: u32) -> Value {
         }
         for allocator in [Allocator::Greedy, Allocator::Pack] {
             time(allocator.name(), &mut |case| {
-                black_box(context.allocate(case.translation.problem(), ours(allocator))).is_ok()
+                black_box(context.allocate(case.translation.problem(), Bridge::options(allocator))).is_ok()
             });
         }
         time("check", &mut |case| replay.check(case.translation.problem(), &case.ion).is_ok());
@@ -111,7 +107,7 @@ fn main() -> Result<()> {
     let mut context = Context::new();
     for allocator in [Allocator::Greedy, Allocator::Pack] {
         let solve = |case: &Case| {
-            let solution = context.allocate(case.translation.problem(), ours(allocator))?;
+            let solution = context.allocate(case.translation.problem(), Bridge::options(allocator))?;
             Ok(case.translation.output(&case.function, &solution)?)
         };
         allocators[allocator.name()] = summary(&costs(&cases, solve)?, &ion);
