@@ -27,7 +27,7 @@
 //! | `definitions` | which values are constants, and whether each read has a definition on every path |
 //! | `local` | the rules that concern one instruction: constraints, classes, the frame, callee-saved registers |
 //! | `places`, `event`, `lower` | the solved function as a list of simple events |
-//! | `needs`, `sweep` | the fixed point, for all needs at once |
+//! | `needs`, `sweep`, `convoy` | the fixed point, for all needs at once |
 //! | `trace` | the same search, one need at a time: it finds the failing path, and follows second returns |
 //! | `diagnose` | runs that path forward, to say what happened |
 //!
@@ -38,6 +38,7 @@
 //! That the problem describes the real instructions, and that slots are laid out as their offsets say. Every path of
 //! the graph counts, whether or not the program can take it.
 
+mod convoy;
 mod definitions;
 mod diagnose;
 mod event;
@@ -87,6 +88,14 @@ impl Replay {
     /// A checker with empty buffers.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets how many needs make a crowd, so that tests reach that case with small functions. No verdict depends on it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_crowd(mut self, needs: usize) -> Self {
+        self.sweep.crowd = Some(needs);
+        self
     }
 
     /// Decides whether `solution` is a correct allocation for `problem`.

@@ -2,20 +2,26 @@
 //!
 //! Each block is visited once in postorder, which raises the needs of its reads, and again whenever a back edge has
 //! brought it more. A visit carries only the needs that have arrived since the last. Every cycle has a block with
-//! several ways in, and there a need that has been passed on before is dropped, so the work ends.
+//! several ways in, and there a need that has been passed on before is dropped, so the work ends. Where
+//! needs crowd, `convoy` carries most of them in bulk.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use regcert_model::{Block, Edge, Problem, Span};
 
+use super::convoy::{Convoys, Stop};
 use super::event::{Event, Need};
 use super::graph::{Arrival, ENTRY, Graph};
 use super::lower::Code;
 use super::needs::{Broken, Needs};
+use super::places::Place;
 use super::refill;
 
 const NONE: u32 = u32::MAX;
+
+/// With more new needs than this at the top of a block, those outside registers go on by convoy.
+const CROWD: usize = 64;
 
 /// A run of `Sweep::arena`, in a list of such runs.
 #[derive(Clone, Copy)]
@@ -44,6 +50,9 @@ pub struct Sweep {
     queue: BinaryHeap<Reverse<u32>>,
     /// By value: its position among the parameters of the block being left.
     param_position: Vec<u32>,
+    convoys: Convoys,
+    /// Replaces [`CROWD`].
+    pub crowd: Option<usize>,
 }
 
 impl Sweep {
@@ -55,11 +64,17 @@ impl Sweep {
         self.queue.clear();
         refill(&mut self.blocks, problem.blocks.len(), Lists { waiting: NONE, passed: NONE, visited: false });
         refill(&mut self.param_position, problem.values.len(), NONE);
-        self.settle(problem, graph, code).is_ok()
+        self.convoys.reset();
+        let mut outcome = self.settle(&graph.postorder, problem, graph, code);
+        while outcome.is_ok() && !self.convoys.is_empty() {
+            outcome = self.run_convoys(problem, graph, code).and_then(|()| self.settle(&[], problem, graph, code));
+        }
+        outcome.is_ok()
     }
 
-    fn settle(&mut self, problem: &Problem, graph: &Graph, code: &Code) -> Result<(), Broken> {
-        let mut first_round = graph.postorder.iter();
+    /// Visits the blocks of `first_round`, and then any that have needs waiting.
+    fn settle(&mut self, first_round: &[Block], problem: &Problem, graph: &Graph, code: &Code) -> Result<(), Broken> {
+        let mut first_round = first_round.iter();
         while let Some(&block) = first_round.next().or_else(|| Some(&graph.postorder[self.queue.pop()?.0 as usize])) {
             // If the only way in comes bare from the block that is next, the needs can stay where they are.
             let is_bare = |edge: Edge| problem.edges[edge.index()].args.is_empty() && code.of_edge(edge).is_empty();
@@ -73,15 +88,54 @@ impl Sweep {
             if block == ENTRY {
                 return Err(Broken);
             }
-            let params = problem.params_of(block);
-            (0..).zip(params).for_each(|(position, param)| self.param_position[param.index()] = position);
-            for &arrival in graph.arrivals(block) {
-                let needs = self.cross(fresh, arrival, problem, code)?;
-                self.deliver(needs, arrival.from, graph);
-            }
-            params.iter().for_each(|param| self.param_position[param.index()] = NONE);
+            let fresh = if fresh.len() > self.crowd.unwrap_or(CROWD) { self.park(fresh, block) } else { fresh };
+            self.leave(fresh, block, graph.arrivals(block), problem, graph, code)?;
         }
         Ok(())
+    }
+
+    /// Carries `needs` from the top of `block` to the ends of the blocks that `arrivals` come from.
+    #[inline(always)]
+    fn leave(
+        &mut self,
+        needs: Span,
+        block: Block,
+        arrivals: &[Arrival],
+        problem: &Problem,
+        graph: &Graph,
+        code: &Code,
+    ) -> Result<(), Broken> {
+        let params = problem.params_of(block);
+        (0..).zip(params).for_each(|(position, param)| self.param_position[param.index()] = position);
+        for &arrival in arrivals {
+            let needs = self.cross(needs, arrival, problem, code)?;
+            self.deliver(needs, arrival.from, graph);
+        }
+        params.iter().for_each(|param| self.param_position[param.index()] = NONE);
+        Ok(())
+    }
+
+    /// Parks those of `needs` that are outside registers, and returns the others.
+    #[cold]
+    fn park(&mut self, needs: Span, block: Block) -> Span {
+        let start = self.arena.len();
+        for index in needs.range() {
+            let need = self.arena[index];
+            if need.place.0 < Place::NOWHERE.0 { self.arena.push(need) } else { self.convoys.park(need, block) }
+        }
+        Span::new(start, self.arena.len())
+    }
+
+    #[cold]
+    fn run_convoys(&mut self, problem: &Problem, graph: &Graph, code: &Code) -> Result<(), Broken> {
+        let mut convoys = std::mem::take(&mut self.convoys);
+        let outcome = convoys.run(problem, graph, code, |needs, Stop { block, arrival, members }| {
+            let start = self.arena.len();
+            self.arena.extend((0..).zip(needs).filter(|(bit, _)| members >> bit & 1 != 0).map(|(_, need)| need));
+            self.leave(Span::new(start, self.arena.len()), block, &[arrival], problem, graph, code)
+        });
+        self.convoys = convoys;
+        outcome
     }
 
     /// Carries the waiting needs to the start of `block`, and returns those that are new there, unless they `stay`.
