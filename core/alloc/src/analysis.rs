@@ -89,7 +89,7 @@ impl Analysis {
     /// The rest of [`Self::compute`], for a problem of the shape that was admitted.
     pub fn analyse(&mut self, problem: &Problem, options: Options) -> Result<(), Error> {
         self.flow.compute(problem)?;
-        self.liveness.compute(problem, &self.flow)?;
+        self.liveness.compute(problem, &self.flow, options.crowd())?;
         self.find_calls(problem);
         self.gather_facts(problem, options);
         Ok(())

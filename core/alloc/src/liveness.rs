@@ -6,11 +6,16 @@
 //!
 //! Live-in sets come from a backward search from upward-exposed reads, for 64 values at a time, so the work is bounded
 //! by the total size of the sets. One backward pass over the code then gives the segments and the next reads.
+//!
+//! Thousands of values, each live through thousands of blocks, would make those sets quadratic. So a value that is live
+//! into many *crowded* blocks becomes a *resident*: it has a slot of its own, which holds it at the end of every block,
+//! and a crowded block lists it only if it reads it.
 
 use alloc::vec::Vec;
 
-use regcert_model::{Block, Operand, Problem, Role, Value};
+use regcert_model::{Block, Inst, Operand, Problem, Role, Value};
 
+use crate::analysis::operands_of_block;
 use crate::{Error, flow::Flow, group, refill};
 
 /// The positions from `start` up to `end`.
@@ -51,9 +56,13 @@ struct Cursor {
 #[derive(Clone, Copy, Default)]
 struct Sets {
     defined: u64,
+    /// The values that it reads before any definition.
+    exposed: u64,
     live_in: u64,
     /// The live-in values that predecessors have not heard of yet.
     pending: u64,
+    /// How many live-in values it lists, of all the groups before.
+    listed: u32,
 }
 
 /// That a block reads a value before defining it, or that it defines it.
@@ -72,6 +81,8 @@ pub(crate) struct Liveness {
     pub param_next: Vec<NextRead>,
     /// The live-in values of all blocks.
     pub live_ins: Vec<LiveIn>,
+    /// By value: whether it is a resident. Empty if none is.
+    residents: Vec<bool>,
     live_in_starts: Vec<u32>,
     segments: Vec<Segment>,
     segment_starts: Vec<u32>,
@@ -93,9 +104,10 @@ pub(crate) struct Liveness {
 const LOCAL: u32 = u32::MAX;
 
 impl Liveness {
-    pub fn compute(&mut self, problem: &Problem, flow: &Flow) -> Result<(), Error> {
+    /// A block is crowded once it lists `crowd` values. With `u32::MAX` all sets are exact.
+    pub fn compute(&mut self, problem: &Problem, flow: &Flow, crowd: u32) -> Result<(), Error> {
         self.find_mentions(problem);
-        self.search(problem, flow);
+        self.search(problem, flow, crowd);
         self.list_live_ins(problem);
         if let Some(undefined) = self.live_in(Block(0)).first() {
             return Err(Error::Undefined(undefined.value));
@@ -113,6 +125,16 @@ impl Liveness {
     #[inline]
     pub fn live_in(&self, block: Block) -> &[LiveIn] {
         &self.live_ins[self.live_in_range(block)]
+    }
+
+    #[inline]
+    pub fn has_residents(&self) -> bool {
+        !self.residents.is_empty()
+    }
+
+    #[inline]
+    pub fn is_resident(&self, value: Value) -> bool {
+        self.residents.get(value.index()) == Some(&true)
     }
 
     /// The segments of `value`, in order. A dead result has one too.
@@ -169,8 +191,9 @@ impl Liveness {
         }
     }
 
-    fn search(&mut self, problem: &Problem, flow: &Flow) {
+    fn search(&mut self, problem: &Problem, flow: &Flow, crowd: u32) {
         refill(&mut self.sets, problem.blocks.len(), Sets::default());
+        self.residents.clear();
         self.found.clear();
         for group in 0..self.group_starts.len() - 1 {
             let mentions = self.group_starts[group] as usize..self.group_starts[group + 1] as usize;
@@ -180,6 +203,7 @@ impl Liveness {
                 if defines {
                     self.sets[block.index()].defined |= member;
                 } else {
+                    self.sets[block.index()].exposed |= member;
                     self.make_live_in(block, member);
                 }
             }
@@ -187,11 +211,43 @@ impl Liveness {
                 let pending = core::mem::take(&mut self.sets[block.index()].pending);
                 flow.incoming(block).iter().for_each(|edge| self.make_live_in(flow.source[edge.index()], pending));
             }
+            let residents = if 64 * group >= crowd as usize { self.choose_residents(problem, group, crowd) } else { 0 };
             for block in self.reached.drain(..) {
-                self.found.push((block, group as u32, core::mem::take(&mut self.sets[block.index()].live_in)));
+                let sets = &mut self.sets[block.index()];
+                let unlisted = if sets.listed >= crowd && block != Block(0) { residents & !sets.exposed } else { 0 };
+                let members = sets.live_in & !unlisted;
+                *sets = Sets { listed: sets.listed + members.count_ones(), ..Sets::default() };
+                if members != 0 {
+                    self.found.push((block, group as u32, members));
+                }
             }
             self.grouped_mentions[mentions].iter().for_each(|mention| self.sets[mention.block.index()].defined = 0);
         }
+    }
+
+    /// Marks, and returns, the members of the group just searched that are live into over `crowd / 2` crowded blocks.
+    fn choose_residents(&mut self, problem: &Problem, group: usize, crowd: u32) -> u64 {
+        let (mut counts, mut residents) = ([0; 64], 0u64);
+        for sets in self.reached.iter().map(|block| &self.sets[block.index()]).filter(|sets| sets.listed >= crowd) {
+            for member in bits(sets.live_in & !residents) {
+                counts[member] += 1;
+                residents |= u64::from(counts[member] > crowd / 2) << member;
+            }
+        }
+        // No store can follow the last instruction of a block.
+        let (mentions, mut excluded) = (self.group_starts[group] as usize..self.group_starts[group + 1] as usize, 0);
+        for mention in self.grouped_mentions[mentions].iter().filter(|_| residents != 0) {
+            let last = Inst(problem.blocks[mention.block.index()].insts.end - 1);
+            if problem.operands_of(last).iter().any(|operand| operand.role.writes() && operand.value == mention.value) {
+                excluded |= 1 << (self.global_number[mention.value.index()] % 64);
+            }
+        }
+        residents &= !excluded;
+        for member in bits(residents) {
+            self.residents.resize(problem.values.len(), false);
+            self.residents[self.globals[64 * group + member].index()] = true;
+        }
+        residents
     }
 
     #[inline]
@@ -237,6 +293,9 @@ impl Liveness {
             problem.values.len(),
             Cursor { next: NextRead::NEVER, later: NextRead::NEVER, open: unopened },
         );
+        for (cursor, _) in self.cursors.iter_mut().zip(&self.residents).filter(|&(_, &is_resident)| is_resident) {
+            cursor.open = Segment { start: 0, end: 2 * problem.insts.len() as u32 };
+        }
         self.next.resize(problem.operands.len(), NextRead::NEVER);
         self.param_next.resize(problem.params.len(), NextRead::NEVER);
         self.closed.clear();
@@ -272,6 +331,13 @@ impl Liveness {
                 cursors[arg.index()].read(arg, end, NextRead::BEYOND, &mut self.closed);
             }
         }
+        if self.has_residents() {
+            let operands = problem.operands[operands_of_block(problem, data)].iter();
+            let results = operands.filter(|operand| operand.role.writes()).map(|operand| &operand.value);
+            for value in results.chain(problem.params_of(block)).filter(|value| self.residents[value.index()]) {
+                self.cursors[value.index()].next = NextRead::BEYOND;
+            }
+        }
         for inst in data.insts.range().rev() {
             let range = problem.insts[inst].operands.range();
             self.scan_inst(inst as u32, range.start, &problem.operands[range]);
@@ -284,7 +350,17 @@ impl Liveness {
         for live in &mut self.live_ins[range] {
             let cursor = &mut cursors[live.value.index()];
             live.next = core::mem::replace(&mut cursor.next, NextRead::NEVER);
-            cursor.open.start = start;
+            cursor.open.start = cursor.open.start.min(start);
+        }
+        if self.has_residents() {
+            // Those that only a successor lists.
+            for index in problem
+                .edges_of(block)
+                .iter()
+                .flat_map(|edge| self.live_in_starts[edge.target.index()]..self.live_in_starts[edge.target.index() + 1])
+            {
+                self.cursors[self.live_ins[index as usize].value.index()].next = NextRead::NEVER;
+            }
         }
     }
 
@@ -314,6 +390,13 @@ impl Liveness {
             }
         }
     }
+}
+
+/// The positions of the bits of `mask`, rising.
+fn bits(mask: u64) -> impl Iterator<Item = usize> {
+    core::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)))
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
 }
 
 impl Cursor {

@@ -166,12 +166,13 @@ pub struct Options {
     pub(crate) trace: bool,
     pub(crate) no_swaps: bool,
     disabled: u32,
+    crowd: Option<u32>,
 }
 
 impl Options {
     /// The allocator with all its features.
     pub const fn new(allocator: Allocator) -> Self {
-        Self { allocator, trace: false, no_swaps: false, disabled: 0 }
+        Self { allocator, trace: false, no_swaps: false, disabled: 0, crowd: None }
     }
 
     /// Turns `feature` off.
@@ -190,6 +191,18 @@ impl Options {
     #[must_use]
     pub const fn traced(self) -> Self {
         Self { trace: true, ..self }
+    }
+
+    /// Sets how many live values make a block crowded, so that tests reach that case with small functions.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn with_crowd(self, values: u32) -> Self {
+        Self { crowd: Some(values), ..self }
+    }
+
+    /// The classic algorithms are defined on exact live sets.
+    pub(crate) fn crowd(self) -> u32 {
+        if matches!(self.allocator, Allocator::Greedy | Allocator::Pack) { self.crowd.unwrap_or(128) } else { u32::MAX }
     }
 
     #[inline]

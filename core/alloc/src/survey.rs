@@ -18,7 +18,7 @@ impl<'a> Survey<'a> {
     /// Analyses `problem`.
     pub fn new(problem: &'a Problem) -> Result<Self, Error> {
         let mut analysis = Analysis::default();
-        analysis.compute(problem, Options::default())?;
+        analysis.compute(problem, Options::default().with_crowd(u32::MAX))?;
         Ok(Self { problem, analysis })
     }
 

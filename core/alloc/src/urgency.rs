@@ -156,8 +156,12 @@ impl Urgencies {
             self.params[index] =
                 at_entry(analysis.liveness.param_next[index], &mut self.at_exit[problem.params[index].index()]);
         }
-        // Whatever else is live at the end was defined here.
+        // Whatever else is live at the end was defined here, or is a resident.
         let operands = operands_of_block(problem, data);
         problem.operands[operands].iter().for_each(|operand| self.at_exit[operand.value.index()] = Urgency::default());
+        if analysis.liveness.has_residents() {
+            self.gathered = Some(block);
+            self.forget(problem, analysis);
+        }
     }
 }

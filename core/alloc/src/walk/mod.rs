@@ -210,8 +210,11 @@ impl Walk<'_> {
             if self.plan.policy == Policy::Exact {
                 self.conform();
             }
-            if inst + 1 == insts.end && self.transfer_slots.is_some() {
-                self.prepare_sealed_edges()?;
+            if inst + 1 == insts.end {
+                self.store_residents();
+                if self.transfer_slots.is_some() {
+                    self.prepare_sealed_edges()?;
+                }
             }
             if !self.plain() && !self.simple() {
                 self.constrained()?;
@@ -226,6 +229,17 @@ impl Walk<'_> {
         visit.stranded_at_exit = Span::new(first_stranded, self.state.stranded.len());
         visit.edits = Span::new(first_edit, self.state.edits.len());
         Ok(())
+    }
+
+    /// Puts the residents in their slots, since the next block may forget them.
+    fn store_residents(&mut self) {
+        for class in Class::ALL.into_iter().filter(|_| self.analysis.liveness.has_residents()) {
+            for reg in members(class, self.state.file.occupied[class as usize]) {
+                if self.analysis.liveness.is_resident(self.state.file.holder(reg)) {
+                    self.store(self.state.file.holder(reg));
+                }
+            }
+        }
     }
 
     /// Takes values out of the registers that an exact plan does not give them here.

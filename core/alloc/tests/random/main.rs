@@ -14,7 +14,7 @@ use std::cell::{Cell, RefCell};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestCaseResult, TestRunner};
-use regcert_alloc::{Allocator, Context};
+use regcert_alloc::{Allocator, Context, Options};
 use regcert_checker::replay::{Rejection, Replay};
 use regcert_model::text::{self, print_json, print_ra};
 use regcert_model::{Class, Problem, Solution, Type};
@@ -53,8 +53,9 @@ fn for_problems(shape: Shape, cases: u32, property: impl Fn(Problem, &mut Choice
     outcome.unwrap();
 }
 
-fn solve(problem: &Problem, allocator: Allocator) -> Result<Solution, TestCaseError> {
-    Context::new().allocate(problem, allocator).map_err(|error| TestCaseError::fail(format!("{allocator}: {error}")))
+fn solve(problem: &Problem, options: impl Into<Options>) -> Result<Solution, TestCaseError> {
+    let options = options.into();
+    Context::new().allocate(problem, options).map_err(|error| TestCaseError::fail(format!("{options:?}: {error}")))
 }
 
 fn verdict(outcome: &Result<(), Box<Rejection>>) -> Verdict {
@@ -78,6 +79,40 @@ fn every_allocator_solves_every_problem() {
             }
             let again = context.allocate(&problem, allocator).ok();
             prop_assert!(again.is_some_and(|again| again == solution), "{allocator} remembers an earlier function");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn crowded_blocks_may_forget_the_values_that_pass_through() {
+    let changed = Cell::new(0);
+    for_problems(LARGE, 3000, |problem, _| {
+        for allocator in [Allocator::Greedy, Allocator::Pack] {
+            let solution = solve(&problem, Options::new(allocator).with_crowd(0))?;
+            let outcome = Replay::new().check(&problem, &solution);
+            prop_assert!(outcome.is_ok(), "{allocator}: {outcome:#?}\n{}", print_ra(&problem, Some(&solution)));
+            changed.set(changed.get() + usize::from(solution != solve(&problem, allocator)?));
+        }
+        Ok(())
+    });
+    assert!(changed.get() > 500, "{}", changed.get());
+}
+
+#[test]
+fn convoys_change_no_verdict() {
+    let replays = RefCell::new([0, 2, usize::MAX].map(|crowd| Replay::new().with_crowd(crowd)));
+    for_problems(LARGE, 3000, |original, choices| {
+        let solved = solve(&original, choices.pick(Allocator::ALL).unwrap())?;
+        for mutations in [0, 1, 1, 1, 2] {
+            let (mut problem, mut solution) = (original.clone(), solved.clone());
+            (0..mutations).for_each(|_| mutate::mutate(choices, &mut problem, &mut solution));
+            let [all, some, none] = replays.borrow_mut().each_mut().map(|replay| replay.check(&problem, &solution));
+            prop_assert!(
+                all == none && some == none,
+                "{all:?}, {some:?}, {none:?}\n{}",
+                print_ra(&problem, Some(&solution))
+            );
         }
         Ok(())
     });
