@@ -64,6 +64,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    super::heap::in_pool(args.flags.options().jobs, || compile(&args))
+}
+
+fn compile(args: &Args) -> Result<ExitCode> {
     let output = args.output.clone().unwrap_or_else(|| match args.input.file_name() {
         Some(name) if args.emit == Emit::Obj && name != "-" => Path::new(name).with_extension("o"),
         _ => PathBuf::from("-"),

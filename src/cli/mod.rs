@@ -10,6 +10,7 @@ mod compile;
 mod explain;
 mod files;
 mod fuzz;
+mod heap;
 mod prove;
 mod reduce;
 mod report;

@@ -45,6 +45,8 @@ pub(super) struct Facts {
     sites: Vec<Site>,
     /// Sorted by edge, and then by phi.
     pub incoming: Vec<Incoming>,
+    /// By block, and one more: where the run of `incoming` for the edges out of it starts.
+    first_incoming: Vec<u32>,
     pub computed_jumps: usize,
     extended_phis: Vec<Value>,
     web: Vec<Value>,
@@ -97,8 +99,9 @@ impl Facts {
 
     /// The run of `incoming` for the edge.
     pub fn edge(&self, from: Block, to: Block) -> std::ops::Range<usize> {
-        let start = self.incoming.partition_point(|entry| (entry.from, entry.to) < (from, to));
-        start..start + self.incoming[start..].iter().take_while(|entry| (entry.from, entry.to) == (from, to)).count()
+        let (first, end) = (self.first_incoming[from.index()] as usize, self.first_incoming[from.index() + 1] as usize);
+        let start = first + self.incoming[first..end].partition_point(|entry| entry.to < to);
+        start..start + self.incoming[start..end].iter().take_while(|entry| entry.to == to).count()
     }
 
     /// Whether the register of `value` can be had zero-extended to 64 bits at no cost.
@@ -183,8 +186,15 @@ impl Facts {
             }
         }
         self.incoming.retain(|entry| self.values[entry.phi.index()].uses != 0);
-        self.incoming.sort_unstable_by_key(|entry| (entry.from, entry.to, entry.phi));
+        let key =
+            |entry: &Incoming| u128::from(entry.from.0) << 64 | u128::from(entry.to.0) << 32 | u128::from(entry.phi.0);
+        self.incoming.sort_unstable_by_key(key);
         self.incoming.dedup_by_key(|entry| (entry.from, entry.phi));
+        self.first_incoming.clear();
+        for (index, entry) in (0..).zip(&self.incoming) {
+            self.first_incoming.resize(entry.from.index() + 1, index);
+        }
+        self.first_incoming.resize(function.blocks.len() + 1, self.incoming.len() as u32);
     }
 
     /// Keeps `phi` and the phis that feed it zero-extended, if that costs nothing inside a loop.
