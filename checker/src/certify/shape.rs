@@ -98,12 +98,12 @@ fn register(reg: Reg, size: Size) -> Option<Register> {
 
 impl Shape {
     /// The shape of `instr`, unless it names something that the machine lacks.
-    #[inline]
+    #[inline(always)]
     pub fn of(instr: &Instr<Reg>) -> Option<Self> {
         let mnemonic = MNEMONICS[instr.op as usize][instr.cond.map_or(16, |cond| cond as usize)];
         let mut args = [Field::None; 3];
-        for (field, arg) in args.iter_mut().zip(instr.args) {
-            *field = match arg {
+        for (field, arg) in args.iter_mut().zip(&instr.args) {
+            *field = match *arg {
                 Arg::None => Field::None,
                 Arg::Reg(reg, size) => Field::Reg(register(reg, size)?),
                 Arg::Mem(_) if instr.op == Op::Lea => Field::Mem(0),
@@ -132,13 +132,13 @@ impl Shape {
     /// How many arguments it has.
     #[inline]
     pub fn arity(&self) -> usize {
-        3 - self.args.iter().rev().take_while(|&&field| field == Field::None).count()
+        3 - self.args.iter().rev().take_while(|field| matches!(field, Field::None)).count()
     }
 
     /// Whether `found` is this instruction. Where a branch or a `rip`-relative address leads is left to the caller.
     #[inline]
     pub fn matches(&self, found: &Instruction) -> bool {
-        let segment = if self.anchor == Anchor::Thread { Register::FS } else { Register::None };
+        let segment = if matches!(self.anchor, Anchor::Thread) { Register::FS } else { Register::None };
         let count = found.op_count() as usize;
         let same_kind = found.mnemonic() == self.mnemonic
             && count == self.arity()
@@ -152,7 +152,7 @@ impl Shape {
                 || symmetric && self.has(self.args[0], found, 1) && self.has(self.args[1], found, 0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn has(&self, field: Field, found: &Instruction, position: u32) -> bool {
         match (field, found.op_kind(position)) {
             (Field::Reg(register), OpKind::Register) => found.op_register(position) == register,

@@ -240,7 +240,7 @@ impl Function {
     /// The phis of a block.
     #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
-        self.insts(block).take_while(|&inst| self[inst].op == Op::Phi)
+        self.insts(block).take_while(|&inst| matches!(self[inst].op, Op::Phi))
     }
 
     /// The last instruction of a block.

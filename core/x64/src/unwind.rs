@@ -50,7 +50,11 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
     if frame.pushes.is_empty() && frame.size == 0 {
         return events;
     }
-    let step = |state, block, code: &Instr<Reg>| advance(state, code, frame, frame_pointer, block);
+    let step = |state, block, code: &Instr<Reg>| match code.args[0] {
+        Arg::Reg(RSP | RBP | R11, _) => advance(state, code, frame, frame_pointer, block),
+        _ if matches!(code.op, Op::Push | Op::Pop | Op::Movaps) => advance(state, code, frame, frame_pointer, block),
+        _ => state,
+    };
     let entry = State { base: RSP, depth: 8, saved: 0 };
     let mut entries = vec![None; listing.blocks.len()];
     let mut pending = vec![(0, entry)];
@@ -98,7 +102,7 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
     events
 }
 
-#[inline]
+#[inline(never)]
 fn advance(mut state: State, code: &Instr<Reg>, frame: &Frame, frame_pointer: bool, block: u32) -> State {
     let from_rsp = i32::from(state.base == RSP);
     match (code.op, code.args[0], code.args[1]) {

@@ -101,7 +101,7 @@ impl Builder<'_> {
             real.address = address;
             addresses += 1;
         };
-        for (position, arg) in code.args.into_iter().enumerate() {
+        for (position, &arg) in code.args.iter().enumerate() {
             real.args[position] = match arg {
                 Arg::None => Arg::None,
                 Arg::St(number) => Arg::St(number),
@@ -132,7 +132,7 @@ impl Builder<'_> {
     /// Checks the argument that is in memory, or is `rsp`.
     #[inline]
     fn check_memory(&mut self, site: Site<'_>, real: &Instr<Reg>, touches: [Touch; 3]) -> Checked {
-        for ((arg, real_arg), touch) in site.code.args.into_iter().zip(real.args).zip(touches) {
+        for ((&arg, &real_arg), &touch) in site.code.args.iter().zip(&real.args).zip(&touches) {
             match (arg, real_arg) {
                 (Arg::Mem(_), _) if real.op == Op::Lea => {
                     let is_plain =
@@ -164,9 +164,9 @@ impl Examination<'_> {
         // With a count above 16 the result is undefined, and processors differ.
         let is_narrow = matches!(code.args[1], Arg::Reg(_, Size::Word)) && matches!(code.op, Op::Shld | Op::Shrd);
         ensure!(!is_narrow, "effects", "a double shift of 16 bits has no defined result for some counts");
-        let is_idiom = code.args[0] == code.args[1] && demand::cancels_out(code.op);
-        for (position, (arg, touch)) in code.args.into_iter().zip(form.args).enumerate() {
-            match arg {
+        let is_idiom = demand::cancels_out(code.op) && code.args[0] == code.args[1];
+        for (position, (arg, touch)) in code.args.iter().zip(&form.args).enumerate() {
+            match *arg {
                 Arg::Reg(Virtual::Operand(operand), size) => {
                     let operand = usize::from(operand);
                     if let Arg::Reg(register, _) = self.real.args[position] {

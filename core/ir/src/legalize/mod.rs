@@ -45,10 +45,7 @@ use crate::{
 pub fn legalize(module: &Module, mut function: Function, c: Convention) -> Result<Function> {
     function.remove_unreachable_blocks();
     let is_protected = protector::is_needed(&function);
-    if !is_protected
-        && !calls::has_illegal_signature(&function)
-        && function.places().all(|(_, inst)| stays(&function, inst))
-    {
+    if !is_protected && !calls::has_illegal_signature(&function) && all_stay(&function) {
         return Ok(function);
     }
     let order = Cfg::postorder(&function);
@@ -133,6 +130,17 @@ fn is_legal(op: Op, mut types: impl Iterator<Item = Type> + Clone) -> bool {
         }
         _ => true,
     }
+}
+
+fn all_stay(function: &Function) -> bool {
+    // Where all values are plain scalars, the commonest operations need no further look.
+    let is_plain = function.values.iter().all(|value| is_legal_scalar(value.ty) && !matches!(value.ty, Type::Fp80));
+    let is_common = |op| match op {
+        Op::Binary(operation) => operation != BinaryOp::FRem,
+        Op::Load(_) | Op::Store(_) | Op::Address | Op::ICmp(_) | Op::Cast(_) | Op::Phi | Op::Jump | Op::Branch => true,
+        _ => false,
+    };
+    function.places().all(|(_, inst)| is_plain && is_common(function[inst].op) || stays(function, inst))
 }
 
 /// Whether an instruction is legal as it stands.

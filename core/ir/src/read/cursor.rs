@@ -85,25 +85,33 @@ impl<'text> Cursor<'text> {
     }
 
     /// Passes a token of `length` bytes with no line break in it.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        self.position += length;
+        let end = self.position + length;
         self.last_line = self.line;
-        self.position += usize::from(self.peek() == b' ');
-        if matches!(self.peek(), 0..=b' ' | b';') {
-            self.skip_blanks();
+        let starts_token = |byte| byte > b' ' && byte != b';';
+        match self.text.as_bytes().get(end..end + 2) {
+            Some(&[b' ', next]) if starts_token(next) => self.position = end + 1,
+            Some(&[next, _]) if starts_token(next) => self.position = end,
+            _ => self.skip_blanks(end),
         }
     }
 
-    fn skip_blanks(&mut self) {
-        loop {
-            match self.peek() {
-                b' ' | b'\t' | b'\r' => self.position += 1,
-                b'\n' => (self.position, self.line) = (self.position + 1, self.line + 1),
-                b';' => self.position += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len()),
-                _ => return,
-            }
+    #[inline(never)]
+    fn skip_blanks(&mut self, mut position: usize) {
+        let bytes = self.text.as_bytes();
+        while let Some(&byte) = bytes.get(position) {
+            position += match byte {
+                b' ' | b'\t' | b'\r' => 1,
+                b'\n' => {
+                    self.line += 1;
+                    1
+                }
+                b';' => memchr::memchr(b'\n', &bytes[position..]).unwrap_or(bytes.len() - position),
+                _ => break,
+            };
         }
+        self.position = position;
     }
 
     /// Passes `length` bytes, which may hold line breaks.
@@ -123,7 +131,13 @@ impl<'text> Cursor<'text> {
 
     #[inline]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", byte as char))) }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte("", byte)) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn expected_byte(&self, what: &str, byte: u8) -> Error {
+        self.expected(&format!("{what}`{}`", byte as char))
     }
 
     /// After an item of a list, passes a comma and says that there is more, or passes `close`.
@@ -173,12 +187,16 @@ impl<'text> Cursor<'text> {
     /// The value and the length of the number `ahead` bytes on, if it is a whole word of at most 19 digits.
     #[inline]
     pub fn peek_number(&self, ahead: usize) -> Option<(u64, usize)> {
-        let (mut value, mut end) = (0u64, ahead);
-        while let digit @ b'0'..=b'9' = self.peek_at(end) {
-            value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-            end += 1;
+        let (mut value, mut digits) = (0u64, 0);
+        for &byte in self.text.as_bytes().get(self.position + ahead..)? {
+            match byte {
+                b'0'..=b'9' => value = value.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
+                _ if IN_WORD[usize::from(byte)] => return None,
+                _ => break,
+            }
+            digits += 1;
         }
-        (matches!(end - ahead, 1..=19) && !IN_WORD[usize::from(self.peek_at(end))]).then_some((value, end))
+        matches!(digits, 1..=19).then_some((value, ahead + digits))
     }
 
     #[inline]
@@ -227,21 +245,28 @@ impl<'text> Cursor<'text> {
     #[inline]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'text>> {
         if self.peek() != sigil {
-            return Err(self.expected(&format!("a name that starts with `{}`", sigil as char)));
+            return Err(self.expected_byte("a name that starts with ", sigil));
         }
         self.position += 1;
         self.bare_name()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name<'text>> {
         match self.peek_number(0) {
             Some((number, length)) if number < u64::from(u32::MAX) => {
                 self.advance(length);
                 Ok(Name::Number(number as u32))
             }
-            _ if self.peek() == b'"' => self.raw_string().map(Name::Text),
-            _ if IN_WORD[usize::from(self.peek())] => Ok(Name::Text(self.word())),
+            _ => self.text_name().map(Name::Text),
+        }
+    }
+
+    #[inline(never)]
+    fn text_name(&mut self) -> Result<&'text str> {
+        match self.peek() {
+            b'"' => self.raw_string(),
+            first if IN_WORD[usize::from(first)] => Ok(self.word()),
             _ => Err(self.expected("a name")),
         }
     }

@@ -104,11 +104,11 @@ impl Verifier<'_> {
                 let is_last = inst.0 + 1 == span.end;
                 self.require(op.is_terminator() == is_last, Some(inst), "a block must end with its only terminator")?;
                 self.require(
-                    op != Op::Phi || phis_allowed,
+                    !matches!(op, Op::Phi) || phis_allowed,
                     Some(inst),
                     "a phi must be at the top of a block other than the entry",
                 )?;
-                phis_allowed &= op == Op::Phi;
+                phis_allowed &= matches!(op, Op::Phi);
                 let is_value = |operand: &Value| operand.index() < function.values.len();
                 self.require(
                     function.operands(inst).iter().all(is_value),
@@ -135,6 +135,11 @@ impl Verifier<'_> {
         let mut entries = Vec::new();
         for block in function.all_blocks() {
             for phi in function.phis(block) {
+                // Entries often stand in the order of the predecessors, with no block twice.
+                let sources = function.targets(phi);
+                if sources == cfg.predecessors(block) && sources.is_sorted_by(|one, other| one < other) {
+                    continue;
+                }
                 entries.clear();
                 entries.extend(function.targets(phi).iter().copied().zip(function.operands(phi).iter().copied()));
                 entries.sort_unstable_by_key(|&(source, _)| source);
@@ -170,7 +175,7 @@ impl Verifier<'_> {
         let homes: Vec<_> = function.places().map(|(block, _)| block).collect();
         for block in function.all_blocks().filter(|&block| dominators.is_reachable(block)) {
             for inst in function.insts(block) {
-                let is_phi = function[inst].op == Op::Phi;
+                let is_phi = matches!(function[inst].op, Op::Phi);
                 for (position, &operand) in function.operands(inst).iter().enumerate() {
                     let Some(definition) = function.defining(operand) else { continue };
                     let home = homes[definition.index()];

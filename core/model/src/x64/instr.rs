@@ -170,7 +170,8 @@ impl<R: Copy> Instr<R> {
     /// `op` with up to three `args`.
     #[inline]
     pub fn new(op: Op, args: &[Arg<R>]) -> Self {
-        let args = core::array::from_fn(|index| args.get(index).copied().unwrap_or(Arg::None));
+        let arg = |index: usize| args.get(index).copied().unwrap_or(Arg::None);
+        let args = [arg(0), arg(1), arg(2)];
         Self { op, cond: None, access: Access::Plain, args, address: Address::NONE, imm: 0, boundary: 0 }
     }
 

@@ -4,7 +4,10 @@
 //! the bytes are put together.
 
 mod form;
+mod memo;
 mod table;
+
+use std::cell::RefCell;
 
 use iced_x86::{Code, Encoder, Instruction};
 use regcert_model::Reg;
@@ -14,6 +17,7 @@ use crate::Error;
 use crate::frame::has_probe_loop;
 use crate::unwind::{self, Rule};
 pub(crate) use form::{is_linked, translate};
+use memo::Memo;
 
 /// The alignment of functions, and of the tops of hot loops.
 pub(crate) const CODE_ALIGN: u32 = 16;
@@ -81,15 +85,7 @@ struct Block {
 
 /// The bytes of one instruction that refers to no symbol or label.
 pub fn instruction(code: &Instr<Reg>) -> Result<Vec<u8>, Error> {
-    let mut encoder = Encoder::new(64);
-    append(&mut encoder, code)?;
-    Ok(encoder.take_buffer())
-}
-
-#[inline]
-fn append(encoder: &mut Encoder, code: &Instr<Reg>) -> Result<u32, Error> {
-    let length = translate(code).and_then(|instruction| encoder.encode(&instruction, 0).ok());
-    length.map(|length| length as u32).ok_or_else(|| Error::NoEncoding(code.to_string()))
+    memo::afresh(&mut Encoder::new(64), code).map(|bytes| bytes.padded[..bytes.length.into()].to_vec())
 }
 
 /// The blocks of a listing that are the `aligned` pieces of its layout.
@@ -101,9 +97,18 @@ pub(crate) fn aligned_blocks(aligned: &[u32], frame: &Frame) -> impl Iterator<It
 
 /// Encodes the listing of `function`, with NOPs before the `aligned` pieces of its layout.
 pub fn encode(function: &MachineFunction, frame: &Frame, listing: &Listing, aligned: &[u32]) -> Result<Encoded, Error> {
-    let mut encoder =
-        Encoder::try_with_capacity(64, 5 * listing.code.len()).map_err(|error| Error::NoEncoding(error.to_string()))?;
-    let mut encoded = Encoded::default();
+    thread_local!(static MEMO: RefCell<Memo> = RefCell::default());
+    MEMO.with_borrow_mut(|memo| encode_with(memo, function, frame, listing, aligned))
+}
+
+fn encode_with(
+    memo: &mut Memo,
+    function: &MachineFunction,
+    frame: &Frame,
+    listing: &Listing,
+    aligned: &[u32],
+) -> Result<Encoded, Error> {
+    let (mut encoded, mut bodies) = (Encoded::default(), Vec::with_capacity(5 * listing.code.len() + 16));
     let mut events = unwind::describe(listing, frame, function.frame_pointer).into_iter().peekable();
     let (mut blocks, mut length) = (Vec::with_capacity(listing.blocks.len()), 0);
     // The block of each fixup and of each unwind rule, whose offsets are within the bodies at first.
@@ -121,11 +126,13 @@ pub fn encode(function: &MachineFunction, frame: &Frame, listing: &Listing, alig
                     Some(Jump { cond: code.cond.filter(|_| code.op == Op::Jcc), target, is_long: false });
                 continue;
             }
-            let own = append(&mut encoder, code)?;
+            let bytes = memo.bytes(code)?;
+            let (own, field) = (u32::from(bytes.length), u32::from(bytes.field));
+            // A copy of a fixed size is the quickest.
+            bodies.extend_from_slice(&bytes.padded);
+            bodies.truncate((length + own) as usize);
             if is_linked(code.address.anchor) {
                 let is_transfer = code.args[0] == Arg::Target;
-                let field =
-                    if is_transfer { own - 4 } else { encoder.get_constant_offsets().displacement_offset() as u32 };
                 let addend = code.address.displacement - (own - field) as i32;
                 encoded.fixups.push(Fixup { offset: length + field, anchor: code.address.anchor, addend, is_transfer });
                 fixup_blocks.push(index);
@@ -137,7 +144,7 @@ pub fn encode(function: &MachineFunction, frame: &Frame, listing: &Listing, alig
     }
     aligned_blocks(aligned, frame).for_each(|block| blocks[block].is_aligned = true);
     let total = relax(&mut blocks);
-    encoded.bytes = join(&mut encoder, &blocks, total)?;
+    encoded.bytes = join(&bodies, &blocks, total)?;
 
     let moved = |offset: u32, block: u32| offset - blocks[block as usize].body.0 + blocks[block as usize].start;
     for (fixup, block) in encoded.fixups.iter_mut().zip(fixup_blocks) {
@@ -181,10 +188,9 @@ fn relax(blocks: &mut [Block]) -> u32 {
     }
 }
 
-/// Puts the padding, the bodies that `encoder` holds and the jumps together.
-fn join(encoder: &mut Encoder, blocks: &[Block], total: u32) -> Result<Vec<u8>, Error> {
-    let bodies = encoder.take_buffer();
-    let mut bytes = Vec::with_capacity(total as usize);
+/// Puts the padding, the bodies and the jumps together.
+fn join(bodies: &[u8], blocks: &[Block], total: u32) -> Result<Vec<u8>, Error> {
+    let (mut encoder, mut bytes) = (Encoder::new(64), Vec::with_capacity(total as usize));
     for block in blocks {
         while let padding @ 1.. = block.start as usize - bytes.len() {
             bytes.extend_from_slice(NOPS[padding.min(NOPS.len() - 1)]);

@@ -158,7 +158,7 @@ impl Facts {
             }
             _ => None,
         };
-        self.computed_jumps += usize::from(op == Op::IndirectBranch);
+        self.computed_jumps += usize::from(matches!(op, Op::IndirectBranch));
         for (position, &operand) in operands.iter().enumerate() {
             let fact = self.root_mut(operand);
             fact.uses += 1;
@@ -231,7 +231,7 @@ impl Facts {
 }
 
 pub(super) fn is_phi(function: &Function, value: Value) -> bool {
-    function.defining(value).is_some_and(|inst| function[inst].op == Op::Phi)
+    function.defining(value).is_some_and(|inst| matches!(function[inst].op, Op::Phi))
 }
 
 /// Whether the result of `inst` is the low bytes of its first operand, in the same class of register.

@@ -216,7 +216,7 @@ impl Selection<'_> {
         let terminator = self.ir.terminator(block);
         let mut moved = false;
         schedule.clear();
-        for inst in self.ir.insts(block).filter(|&inst| self.ir[inst].op != ir::Op::Phi) {
+        for inst in self.ir.insts(block).filter(|&inst| !matches!(self.ir[inst].op, ir::Op::Phi)) {
             let mut before = inst;
             if self.is_step(inst) {
                 let stepped = self.ir.result(inst);
