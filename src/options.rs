@@ -35,6 +35,9 @@ pub struct Options {
     pub assembly: bool,
     /// Asks for [`Compiled::allocations`](crate::Compiled::allocations).
     pub allocations: bool,
+    /// Turns a feature of the allocator off, for the benchmark that measures what it earns.
+    #[doc(hidden)]
+    pub without: Option<regcert_alloc::Feature>,
 }
 
 impl Default for Options {
@@ -49,6 +52,7 @@ impl Default for Options {
             certificate: false,
             assembly: false,
             allocations: false,
+            without: None,
         }
     }
 }

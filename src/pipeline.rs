@@ -39,8 +39,9 @@ impl Pipeline {
 
         let selected = self.select(module, function, options)?;
         let (function, stats) = (&selected.function, &mut self.stats);
+        let allocator = options.without.into_iter().fold(options.allocator.into(), regcert_alloc::Options::without);
         let solution = stats
-            .time(Phase::Allocate, || self.allocator.allocate(&function.problem, options.allocator))
+            .time(Phase::Allocate, || self.allocator.allocate(&function.problem, allocator))
             .map_err(|cause| Error::Allocation { function: name(), line, cause })?;
         let frame = stats.time(Phase::Layout, || x64::plan_frame(&selected, &solution)).map_err(refused)?;
         let arranged = stats.time(Phase::Layout, || x64::arrange(&selected, &solution, &frame));

@@ -54,8 +54,15 @@ class Compiler:
     def command(
         self, source: Path, output: Path, allocator: str | None = None, jobs: int = 1
     ) -> list[str | Path]:
-        """A certified compilation that prints its statistics."""
-        choice = ["--allocator", allocator] if allocator else []
+        """A certified compilation that prints its statistics.
+
+        `allocator` is a name, or one with a feature turned off, as in `greedy-without-hints`.
+        """
+        name, _, feature = (allocator or "").partition("-without-")
+        choice = [
+            *(["--allocator", name] if name else []),
+            *(["--without", feature] if feature else []),
+        ]
         options = [*choice, "--jobs", str(jobs), "--stats", "--format", "json"]
         return [self.binary, "compile", source, "-o", output, *options]
 

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 use regcert::{Abi, Allocator, Error, Options};
+use regcert_alloc::Feature;
 
 use super::files;
 use super::report::printable;
@@ -43,6 +44,13 @@ pub struct CompileFlags {
     /// The number of threads [default: all cores]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// For `scripts/bench ablation`
+    #[arg(long, hide = true, value_parser = feature)]
+    without: Option<Feature>,
+}
+
+fn feature(name: &str) -> Result<Feature, &'static str> {
+    Feature::ALL.iter().copied().find(|feature| feature.name() == name).ok_or("no allocator has this feature")
 }
 
 impl CompileFlags {
@@ -54,6 +62,7 @@ impl CompileFlags {
         };
         (options.allocator, options.registers, options.jobs) = (self.allocator, self.registers, self.jobs);
         (options.check, options.peepholes) = (!self.no_check, !self.no_peepholes);
+        options.without = self.without;
         options
     }
 }
