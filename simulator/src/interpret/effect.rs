@@ -83,6 +83,7 @@ impl Interpreter<'_> {
             Intrinsic::StackRestore => {
                 let (mark, own) = (word(0)?, self.frame().objects_below);
                 let position = self.stack[own..].iter().rposition(|&object| object == mark);
+                let position = position.filter(|_| self.memory.object(mark).is_some_and(|it| it.bytes.is_empty()));
                 let position = position.ok_or_else(|| Halt::undefined("`stackrestore` of what was not saved"))?;
                 self.pop_objects(own + position + 1);
             }

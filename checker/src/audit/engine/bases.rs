@@ -184,7 +184,8 @@ impl Bases {
         }
         let (one, other) = self.align(Span::at(one.0, one.1), Span::at(other.0, other.1));
         // The first round of a loop may allocate a size that is still a constant.
-        let becomes_variable = matches!((old, new), (Value::Stack { .. }, Value::Below { .. }));
+        let becomes_variable = matches!((old, new), (Value::Stack { .. }, Value::Below { .. }))
+            || matches!(old, Value::Stack { .. }) && !self.is_allocated(old) && self.is_allocated(new);
         let rises = widen && other.high > one.high && !becomes_variable;
         let is_bounded = !rises && self.span(old).is_some() && self.span(new).is_some();
         let offset = i32::try_from(if rises { one.high } else { one.high.max(other.high) });
