@@ -1,6 +1,6 @@
 //! The first pass: cuts the text into its top-level entities, so that later passes can refer forward.
 
-use memchr::{memchr, memchr3, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memchr3, memmem, memrchr};
 
 use super::Context;
 use super::attributes::FunctionAttributes;
@@ -37,6 +37,12 @@ impl<'text> Outline<'text> {
     pub fn of(text: &'text str) -> Result<Self> {
         let mut cursor = Cursor::new(text);
         cursor.within("the size of the text", text.len() as u64, limits::OBJECT)?;
+        // Taken for a blank, it would let a comment swallow the lines after it.
+        let bytes = text.as_bytes();
+        if let Some(at) = memchr_iter(b'\r', bytes).find(|&at| bytes.get(at + 1).is_some_and(|&next| next != b'\n')) {
+            let message = "a carriage return stands alone; save the file with LF or CRLF line ends";
+            return Err(ErrorKind::Invalid(message.into()).at(1 + memchr_iter(b'\n', &bytes[..at]).count() as u32));
+        }
         let mut outline = Self::default();
         while !cursor.at_end() {
             outline.entity(&mut cursor)?;

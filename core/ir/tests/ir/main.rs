@@ -49,6 +49,12 @@ fn line_endings_tabs_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn a_comment_cannot_swallow_lines_that_end_in_a_lone_carriage_return() {
+    let error = parse("\n; nothing\rdefine void @f() {\r  ret void\r}\r").unwrap_err();
+    assert!(error.line == 2 && error.to_string().contains("carriage return"), "{error}");
+}
+
+#[test]
 fn damaged_text_is_refused_at_a_line_or_stays_valid_through_the_passes() {
     let mut below = random(1);
     let (mut accepted, mut refused) = (0, 0);
