@@ -59,10 +59,9 @@ class Compiler:
         `allocator` is a name, or one with a feature turned off, as in `greedy-without-hints`.
         """
         name, _, feature = (allocator or "").partition("-without-")
-        choice = [
-            *(["--allocator", name] if name else []),
-            *(["--without", feature] if feature else []),
-        ]
+        choice = ["--allocator", name] if name else []
+        if feature:
+            choice += ["--no-peepholes"] if feature == "peepholes" else ["--without", feature]
         options = [*choice, "--jobs", str(jobs), "--stats", "--format", "json"]
         return [self.binary, "compile", source, "-o", output, *options]
 

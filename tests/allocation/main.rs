@@ -1,7 +1,8 @@
-//! The commands that take allocation problems: `check`, `alloc` and `explain`.
+//! The commands that take allocation problems: `check`, `alloc`, `compare` and `explain`.
 
 mod alloc;
 mod check;
+mod compare;
 mod explain;
 mod schema;
 

@@ -5,6 +5,7 @@
 //! | `; has: TEXT`, `; lacks: TEXT` | the instructions have, or lack, this text |
 //! | `; then: TEXT` | this text first stands after that of the line before |
 //! | `; run: ENTRY ARGS => RESULT` | the function gives this, however it is compiled |
+//! | `; needs the C library` | it is not run under Win64, since the library has the other convention |
 //! | `; refused: TEXT` | compiling fails with this in its message |
 
 use std::fs;
@@ -51,7 +52,8 @@ fn functions_give_their_results() {
     for (path, _, text) in directives(&["run"]) {
         let (call, result) = text.split_once(" => ").unwrap();
         let words: Vec<_> = call.split(' ').collect();
-        for flags in ways {
+        let needs_library = fs::read_to_string(&path).unwrap().contains("; needs the C library");
+        for flags in ways.into_iter().filter(|flags| !(needs_library && flags.contains(&"win64"))) {
             let mut run = regcert("run", &path);
             run.args(flags).args(["--entry", words[0], "--"]).args(&words[1..]);
             assert_eq!(printed(&mut run).trim_end(), result, "{run:?}");

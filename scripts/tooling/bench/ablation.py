@@ -1,4 +1,4 @@
-"""`greedy` beside `pack`, and what each of their features earns."""
+"""`greedy` beside `pack`, and what each of their features and the peephole rules earn."""
 
 import json
 from statistics import geometric_mean
@@ -74,4 +74,26 @@ def ablation(settings: Settings) -> list[Table]:
             for field in ("instructions", "accesses", "code_bytes")
         )
         table.add(feature, *by_cost, *by_count)
+    return [table]
+
+
+def peepholes(settings: Settings) -> list[Table]:
+    """how many peephole rules fire, and what they save"""
+    columns = {"program": "", "rules that fire": "d", "rewrites": ",d"}
+    columns |= {"code size": ".3f", "executed instructions": ".3f"}
+    table = Table("peepholes", "Firings, and ratios to the code without the rules:", columns)
+    compiler, fired = settings.compiler, set[str]()
+    for program in settings.programs:
+        build = Build(program)
+        command = compiler.command(build.ir(), compiler.scratch / "counted.o")
+        rules = json.loads(run(command))["rules"]
+        fired |= set(rules)
+        on, off = (
+            counts(*settings.executable(build, name))
+            for name in ("greedy", "greedy-without-peepholes")
+        )
+        ratios = on.code_bytes / off.code_bytes, on.instructions / off.instructions
+        table.add(program.name, len(rules), sum(rules.values()), *ratios)
+    table.add_mean(["code size", "executed instructions"])
+    table.add("any program", len(fired), None, None, None)
     return [table]

@@ -79,3 +79,14 @@ fn a_rule_with_any_character_missing_is_read_or_refused() {
     }
     assert!(refused > 1000, "only {refused} were refused");
 }
+
+/// A certificate names a rule, and the checker takes its first form that matches. So forms may be added, at the end.
+#[test]
+fn released_rules_keep_their_forms() {
+    let released = read(include_str!("../../../../corpus/rules/released-v1.rules")).unwrap();
+    assert!(released.len() > 100);
+    for old in released {
+        let new = regcert_rules::built_in().iter().find(|rule| rule.name == old.name).expect(old.name);
+        assert_eq!(format!("{:?}", new.forms.get(..old.forms.len())), format!("{:?}", Some(&old.forms)));
+    }
+}
