@@ -65,7 +65,8 @@ impl Span {
     #[inline]
     pub fn append<T: Copy>(array: &mut Vec<T>, items: &[T]) -> Self {
         let start = array.len();
-        array.extend_from_slice(items);
+        // Most runs are too short to repay a call of `memcpy`.
+        items.iter().for_each(|&item| array.push(item));
         Self::new(start, array.len())
     }
 

@@ -22,6 +22,8 @@ pub struct Instruction {
 
 /// An operation. Each variant gives its `[operands]`; it has one result unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// A tag of its own is quicker to match than one hidden in a field.
+#[repr(u8)]
 pub enum Op {
     /// `[left, right]`
     Binary(BinaryOp),

@@ -4,6 +4,8 @@ use std::fmt;
 
 /// The type of a value. There are no aggregates and no `void`: those are lists of types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// A tag of its own is quicker to match than one hidden in a field.
+#[repr(u8)]
 pub enum Type {
     /// An integer of this many bits, at least one.
     Int(u16),

@@ -270,6 +270,7 @@ impl Problem {
 
 #[inline]
 fn append<T: Copy>(pool: &mut Vec<T>, items: &[T]) -> Span {
-    pool.extend_from_slice(items);
+    // Most runs are too short to repay a call of `memcpy`.
+    items.iter().for_each(|&item| pool.push(item));
     Span::new(pool.len() - items.len(), pool.len())
 }

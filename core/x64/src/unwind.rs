@@ -50,11 +50,16 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
     if frame.pushes.is_empty() && frame.size == 0 {
         return events;
     }
-    let step = |state, block, code: &Instr<Reg>| match code.args[0] {
-        Arg::Reg(RSP | RBP | R11, _) => advance(state, code, frame, frame_pointer, block),
-        _ if matches!(code.op, Op::Push | Op::Pop | Op::Movaps) => advance(state, code, frame, frame_pointer, block),
-        _ => state,
+    let step = |state, block, code: &Instr<Reg>| advance(state, code, frame, frame_pointer, block);
+    let writes_frame_register = |code: &Instr<Reg>| matches!(code.args[0], Arg::Reg(RBP | R11, _));
+    let is_elaborate = frame_pointer || has_probe_loop(frame) || !frame.vector_saves.is_empty();
+    let may_matter = |code: &Instr<Reg>| {
+        matches!(code.op, Op::Push | Op::Pop)
+            || matches!(code.args[0], Arg::Reg(RSP, _))
+            || is_elaborate && (code.op == Op::Movaps || writes_frame_register(code))
     };
+    // By block: whether it is known to leave the state alone.
+    let mut is_quiet = vec![false; listing.blocks.len()];
     let entry = State { base: RSP, depth: 8, saved: 0 };
     let mut entries = vec![None; listing.blocks.len()];
     let mut pending = vec![(0, entry)];
@@ -68,7 +73,12 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
         }
         entries[block as usize] = Some(state);
         let data = listing.blocks[block as usize];
-        let end = listing.code[data.code.range()].iter().fold(state, |state, code| step(state, block, code));
+        let mut end = state;
+        is_quiet[block as usize] = true;
+        for code in listing.code[data.code.range()].iter().filter(|code| may_matter(code)) {
+            end = step(end, block, code);
+            is_quiet[block as usize] = false;
+        }
         pending.extend(listing.successors[data.successors.range()].iter().map(|&next| (next, end)));
     }
 
@@ -96,13 +106,16 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
                 }
                 told = state;
             }
+            if is_quiet[block as usize] {
+                break;
+            }
             state = step(state, block, code);
         }
     }
     events
 }
 
-#[inline(never)]
+#[inline]
 fn advance(mut state: State, code: &Instr<Reg>, frame: &Frame, frame_pointer: bool, block: u32) -> State {
     let from_rsp = i32::from(state.base == RSP);
     match (code.op, code.args[0], code.args[1]) {

@@ -73,6 +73,10 @@ pub(super) fn read(mut text: Parser<'_, '_>, symbol: Symbol) -> Result<Function>
     function.instructions.reserve(estimate);
     function.values.reserve(estimate * 3 / 2);
     function.operands.reserve(estimate * 2);
+    function.blocks.reserve(estimate / 4);
+    function.targets.reserve(estimate / 2);
+    function.weights.reserve(estimate / 2);
+    function.numbers.reserve(estimate / 2);
     let mut body = Body {
         text,
         function,
@@ -88,9 +92,9 @@ pub(super) fn read(mut text: Parser<'_, '_>, symbol: Symbol) -> Result<Function>
         numbered: vec![Slot::default(); estimate * 2 + 16],
         named: FxHashMap::default(),
         next_number: 0,
-        awaited: Vec::new(),
+        awaited: Vec::with_capacity(estimate / 4),
         placeholders: Vec::new(),
-        blocks: Vec::new(),
+        blocks: Vec::with_capacity(estimate / 4),
     };
     body.name_parameters(&header)?;
     body.text.expect(b'{')?;

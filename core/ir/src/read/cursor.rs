@@ -161,7 +161,7 @@ impl<'text> Cursor<'text> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         let found = self.rest().starts_with(word.as_bytes()) && !IN_WORD[usize::from(self.peek_at(word.len()))];
         if found {
@@ -170,7 +170,7 @@ impl<'text> Cursor<'text> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
     }

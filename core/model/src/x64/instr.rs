@@ -56,6 +56,8 @@ impl Size {
 /// An explicit argument, in Intel's order. Implicit ones, such as the `rax` of `div`, are not listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+// A tag of its own is quicker to match than one hidden in a field.
+#[repr(u8)]
 pub enum Arg<R> {
     /// Past the last argument.
     None,

@@ -91,7 +91,14 @@ impl<'a> Graph<'a> {
             targets.filter(|&target| target <= block).for_each(|target| is_kept[target] = true);
         }
         let bare_shares = wrap::bare_shares(nodes, frame, &sizes, edge_frequencies);
-        Self { nodes, sizes, is_kept, bare_shares, found: vec![[None; 3]; nodes.len()], pieces: Vec::new() }
+        Self {
+            nodes,
+            sizes,
+            is_kept,
+            bare_shares,
+            found: vec![[None; 3]; nodes.len()],
+            pieces: Vec::with_capacity(nodes.len()),
+        }
     }
 
     fn bare_share(&self, node: usize) -> f32 {
@@ -124,7 +131,7 @@ impl<'a> Graph<'a> {
     }
 
     fn explore(&mut self, edge_frequencies: &[f32]) -> Vec<Link> {
-        let (nodes, mut links) = (self.nodes, Vec::new());
+        let (nodes, mut links) = (self.nodes, Vec::with_capacity(self.nodes.len()));
         let runs = |node| match nodes.node(node) {
             Node::Block(block) => nodes.function.problem.blocks[block.index()].freq.unwrap_or(1.0),
             Node::Edge(edge) => edge_frequencies[edge.index()],
@@ -171,7 +178,7 @@ impl<'a> Graph<'a> {
         let priority = |link: &Link| {
             let (from, to) = (ranks[link.from as usize], ranks[link.to as usize]);
             let weight = if to > from { link.weight * 1.001 } else { link.weight };
-            (std::cmp::Reverse(weight.to_bits()), from, to)
+            u128::from(!weight.to_bits()) << 64 | u128::from(from) << 32 | u128::from(to)
         };
         links.sort_by_cached_key(priority);
 

@@ -38,6 +38,7 @@ pub fn list(function: &MachineFunction, solution: &Solution, frame: &Frame, layo
     }
     let mut listing = Listing::default();
     listing.blocks.reserve_exact(blocks as usize);
+    listing.successors.reserve(2 * blocks as usize);
     listing
         .code
         .reserve(function.code.len() + solution.edits.len() + solution.edge_edits.len() + 4 * frame.pushes.len());

@@ -108,8 +108,10 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn reset(&mut self) {
+    /// Starts a function of about this many `values`.
+    pub fn reset(&mut self, values: usize) {
         self.function = MachineFunction::default();
+        self.function.problem.values.reserve(values);
         self.items.clear();
         self.chunks.clear();
         self.operands.clear();
@@ -193,6 +195,8 @@ impl Draft {
         let problem = &mut self.function.problem;
         problem.blocks.reserve_exact(blocks);
         problem.edges.reserve_exact(self.edges.len());
+        problem.params.reserve(self.lists.len() / 2);
+        problem.args.reserve(self.lists.len());
         problem.insts.reserve(items.len() - blocks);
         problem.operands.reserve(self.operands.len());
         self.function.code.reserve(items.len() - blocks);

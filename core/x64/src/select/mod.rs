@@ -117,7 +117,7 @@ impl Selector {
         loops.compute(function);
         frequencies.compute(function, loops);
         facts.compute(function, loops);
-        draft.reset();
+        draft.reset(function.values.len());
         tables.reset(function);
         for block in function.all_blocks() {
             draft.label(Some(frequencies.blocks[block.index()]));
