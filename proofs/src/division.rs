@@ -58,7 +58,8 @@ fn reals<const N: usize>(names: [&str; N]) -> [Real; N] {
 }
 
 fn real(value: i64) -> Real {
-    Real::from_rational(value, 1)
+    // `from_rational` needs a function that Debian 12's Z3 lacks, and an install from git links that one.
+    Real::from_rational_str(&value.to_string(), "1").expect("a whole number is a rational")
 }
 
 /// What is known when the integer `quotient` is `dividend / divisor`, rounded down.

@@ -89,5 +89,5 @@ fn exit_code(found_something: bool) -> ExitCode {
 /// The error for `what`, which needs a Cargo feature that this build lacks.
 #[cfg(not(all(feature = "simulator", feature = "proofs")))]
 fn not_built_in(what: &str, feature: &str) -> anyhow::Error {
-    anyhow::anyhow!("{what} is not built in; install it with: cargo install regcert --features {feature}")
+    anyhow::anyhow!("{what} is not built in; install regcert again, with: cargo install --path . --features {feature}")
 }

@@ -45,6 +45,18 @@ fn stop(engine: &mut Unicorn<Watch>, why: Stop) {
 impl Emulator {
     /// An emulator that, as Unicorn does, lets a misaligned SSE access pass.
     pub fn new() -> Result<Self, Error> {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: it only writes the two numbers.
+        #[allow(unsafe_code)]
+        unsafe {
+            unicorn_engine::uc_version(&raw mut major, &raw mut minor)
+        };
+        if (major, minor) < (2, 1) {
+            return Err(Error::Machine(format!(
+                "this build links the system's Unicorn {major}.{minor}, which computes wrong results; \
+                 build again with UNICORN_NO_PKG_CONFIG=1"
+            )));
+        }
         let mut memory = Memory { mapping: MmapOptions::new().len(SPAN).map_anon()? };
         let mut engine = Unicorn::new_with_data(Arch::X86, Mode::MODE_64, Watch::default())?;
         for region in REGIONS {
