@@ -269,3 +269,26 @@ fn warns_unwind__lags_a_push
     pop rbx
     ret
     .cfi_endproc
+# rbp is a multiple of 16, so the variable starts no lower than rbp-144.
+fn ok_aligned_variable_above_a_save
+    push rbp
+    mov rbp, rsp
+    sub rsp, 160
+    mov [rbp-152], rbx
+    lea rbx, [rbp-32]
+    and rbx, -128
+    mov [rbx], rdi
+    mov rbx, [rbp-152]
+    leave
+    ret
+fn unknown_aligned_variable_may_reach_a_save
+    push rbp
+    mov rbp, rsp
+    sub rsp, 160
+    mov [rbp-144], rbx
+    lea rbx, [rbp-32]
+    and rbx, -128
+    mov [rbx], rdi
+    mov rbx, [rbp-144]
+    leave
+    ret

@@ -69,6 +69,19 @@ fn limits_are_refused_with_their_line() {
     }
 }
 
+/// Unlike link 4, `audit` is told nothing about the code.
+#[test]
+fn the_auditor_proves_the_objects_from_their_bytes_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let object = folder.path().join("code.o");
+    for name in ["allocas_of_constant_size_in_a_row.ll", "stack_saved_after_constant_alloca.ll"] {
+        for abi in ["sysv", "win64"] {
+            printed(regcert("compile", &corpus("regressions").join(name)).args(["--abi", abi, "-o"]).arg(&object));
+            assert!(printed(regcert("audit", &object).args(["--abi", abi])).contains("1 proved"), "{name}");
+        }
+    }
+}
+
 /// GNU `as` encodes the assembly on its own, so this holds our encoder and our unwind tables to an outside tool.
 #[test]
 fn the_assembly_and_the_object_are_the_same_program() {

@@ -139,17 +139,11 @@ impl Machine {
         let left = self.read(instruction, 0);
         let same = to_register && instruction.op0_register() == instruction.op1_register();
         let count = |count: i32| count & if instruction.op0_register().is_gpr64() { 63 } else { 31 };
-        let is_alloca = instruction.op0_register() == Register::RSP && instruction.op1_register().is_gpr64();
         let result = match (mnemonic, right) {
             (Xor | Sub, _) if same => Value::Constant(0),
             (And | Or, _) if same => left,
             (Or | Xor | Shl | Sal | Shr | Sar | Rol | Ror, Value::Constant(0)) | (And, Value::Constant(-1)) => left,
             (Add, _) => self.jump_target(left, right).unwrap_or_else(|| self.sum(left, right)),
-            // The size of an `alloca` may look constant in the first round of its probing loop. Bounds that rested on
-            // that would later have to rise, and too many rises lose the stack pointer.
-            (Sub, Value::Constant(0..)) if self.settings.data_pointers && is_alloca => {
-                self.difference(left, Value::Number { zeros: right.zeros(), typical: 0 })
-            }
             (Sub, _) => self.difference(left, right),
             (And, _) => self.mask(left, right),
             (Shl | Sal, Value::Constant(bits)) if to_register && left.source().is_none() => {
@@ -214,6 +208,11 @@ impl Machine {
             _ => None,
         };
         match (left, right, cleared_bits) {
+            // The size of an `alloca` is rounded like this, and may look constant in the first round of a loop. Bounds
+            // that rested on that would later have to rise, and too many rises lose the stack pointer.
+            (Value::Constant(size), Value::Constant(mask), Some(4..)) => {
+                Value::Number { zeros: 4, typical: size & mask }
+            }
             (Value::Constant(left), Value::Constant(right), _) => Value::Constant(left & right),
             (Value::Stack { stale, .. }, _, Some(_)) => {
                 self.new_base(left, cleared_bits).map_or(Value::Lost, |base| Value::Stack { stale, base, offset: 0 })

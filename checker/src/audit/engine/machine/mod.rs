@@ -304,7 +304,9 @@ impl Machine {
         let mut span = self.bases.outside(site, self.bases.span(value)?);
         let mut residue = self.bases.residue(value);
         if let Some(bits) = bits {
-            span.low -= (1 << bits) - 1;
+            // The low four bits may be known, and then no more than they are is cleared there.
+            let spared = residue.filter(|_| bits >= 4).map_or(0, |residue| 15 - i64::from(residue.get()));
+            span.low -= (1 << bits) - 1 - spared;
             residue = super::bases::rounded_down(residue, bits);
         }
         let base = self.bases.make(site, span, residue)?;
