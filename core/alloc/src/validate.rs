@@ -1,6 +1,11 @@
-//! Refuses a problem whose arrays do not fit together, so that no later phase indexes out of bounds.
+//! Refuses a problem whose arrays do not fit together, so that no later phase indexes out of bounds, or whose fixed
+//! slots contradict each other.
 
-use regcert_model::{Area, Block, Constraint, Edge, Inst, InstData, InstKind, Operand, Problem, Role, Span, Value};
+use alloc::vec::Vec;
+
+use regcert_model::{
+    Area, Block, Constraint, Edge, Inst, InstData, InstKind, Operand, Problem, Role, Slot, Span, Value,
+};
 
 use crate::notable::{Notable, Noted};
 use crate::{Error, registers::Registers};
@@ -73,6 +78,9 @@ fn check_inst(
             check_constraint(problem, registers, operand, operands)?;
         }
     }
+    if !problem.fixed_slots.is_empty() {
+        check_fixed_slots(problem, data, operands)?;
+    }
     match (data.kind, operands) {
         (InstKind::Copy, [Operand { role: Role::Def, .. }, Operand { role: Role::Use, .. }]) => Ok(()),
         (InstKind::Copy, [Operand { role: Role::Use, .. }, Operand { role: Role::Def, .. }]) => Ok(()),
@@ -125,6 +133,36 @@ fn check_constraint(
         }
         _ => Err("a constraint is not supported"),
     }
+}
+
+/// Fixed slots that are needed at the same time must not overlap, though one input may name its slot twice.
+fn check_fixed_slots(problem: &Problem, data: &InstData, operands: &[Operand]) -> Result<(), &'static str> {
+    let fixed = |constraint| match constraint {
+        Constraint::Slot(index) => Some(problem.fixed_slots[usize::from(index)]),
+        _ => None,
+    };
+    let slot_of = |operand: &Operand| match operand.constraint {
+        Constraint::Reuse(input) => fixed(operands[usize::from(input)].constraint),
+        own => fixed(own),
+    };
+    let end = |slot: Slot| u64::from(slot.offset) + u64::from(slot.size);
+    let overlap = |one: Slot, other: Slot| {
+        one.area == other.area && u64::from(one.offset) < end(other) && u64::from(other.offset) < end(one)
+    };
+    let clobbered = data.clobbers.map_or(&[][..], |index| &problem.clobbers[index as usize].slots);
+    let mut needs = Vec::new();
+    for (operand, slot) in operands.iter().filter_map(|operand| Some((operand, slot_of(operand)?))) {
+        let input = (!operand.role.writes()).then_some(operand.value);
+        let (at_read, at_write) = (operand.role != Role::Def, operand.role != Role::Use);
+        let is_lost = at_read && at_write && clobbered.iter().any(|&other| overlap(slot, other));
+        require(!is_lost, "it clobbers the fixed slot of an `early` or `late` operand")?;
+        needs.extend(at_read.then_some((0, slot, input)));
+        needs.extend(at_write.then_some((1, slot, input)));
+    }
+    needs.sort_unstable();
+    needs.dedup_by(|one, other| one == other && one.2.is_some());
+    let apart = needs.windows(2).all(|pair| pair[0].0 != pair[1].0 || !overlap(pair[0].1, pair[1].1));
+    require(apart, "the fixed slots of two operands overlap")
 }
 
 fn check_edge(problem: &Problem, edge: Edge) -> Result<(), &'static str> {

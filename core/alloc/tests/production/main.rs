@@ -165,6 +165,17 @@ fn every_feature_can_be_turned_off_and_swaps_refused() {
 }
 
 #[test]
+fn fixed_slots_that_contradict_each_other_are_refused() {
+    for &allocator in Allocator::ALL {
+        for problem in cases("contradictory_slots") {
+            let outcome = Context::new().allocate(&problem, allocator);
+            assert!(matches!(outcome, Err(Error::MalformedInst { inst: Inst(1), .. })), "{}", problem.name);
+        }
+        cases("compatible_slots").into_iter().for_each(|problem| _ = Solved::new(problem, allocator));
+    }
+}
+
+#[test]
 fn impossible_and_malformed_problems_get_typed_errors() {
     for allocator in BOTH {
         let error = |problem: &Problem| Context::new().allocate(problem, allocator).unwrap_err();

@@ -85,6 +85,27 @@ fn every_allocator_solves_every_problem() {
 }
 
 #[test]
+fn overlapping_fixed_slots_are_refused_or_solved() {
+    let (solved, refused) = (Cell::new(0), Cell::new(0));
+    for_problems(LARGE, 3000, |mut problem, choices| {
+        for slot in &mut problem.fixed_slots {
+            slot.offset = choices.pick(&[0, 0, 4, 8, 16, 32]).unwrap();
+        }
+        for &allocator in Allocator::ALL.iter().filter(|_| problem.fixed_slots.len() > 1) {
+            let Ok(solution) = Context::new().allocate(&problem, allocator) else {
+                refused.set(refused.get() + 1);
+                continue;
+            };
+            let outcome = Replay::new().check(&problem, &solution);
+            prop_assert!(outcome.is_ok(), "{allocator}: {outcome:#?}\n{}", print_ra(&problem, Some(&solution)));
+            solved.set(solved.get() + 1);
+        }
+        Ok(())
+    });
+    assert!(solved.get() > 100 && refused.get() > 100, "{solved:?} {refused:?}");
+}
+
+#[test]
 fn crowded_blocks_may_forget_the_values_that_pass_through() {
     let changed = Cell::new(0);
     for_problems(LARGE, 3000, |problem, _| {
