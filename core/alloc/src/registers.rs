@@ -73,21 +73,25 @@ impl Registers {
 
     pub fn new(machine: &Machine) -> Result<Self, Error> {
         const X64: Masks = [numbers(0, 3) | numbers(5, 15), numbers(0, 15), 0];
-        const RBX_RBP_R12_TO_R15: u64 = 1 << 3 | 1 << 5 | numbers(12, 15);
+        // The stack pointers, and RISC-V's `gp` and `tp`, are callee-saved too: an operand may be fixed to one.
+        const SYSV_SAVED: u64 = numbers(3, 5) | numbers(12, 15);
         const RISCV_SAVED: u64 = numbers(8, 9) | numbers(18, 27);
         let mut registers = match &machine.kind {
-            MachineKind::X64SysV => Self::with(X64, [RBX_RBP_R12_TO_R15, 0, 0]),
-            MachineKind::X64Win64 => Self::with(X64, [RBX_RBP_R12_TO_R15 | numbers(6, 7), numbers(6, 15), 0]),
+            MachineKind::X64SysV => Self::with(X64, [SYSV_SAVED, 0, 0]),
+            MachineKind::X64Win64 => Self::with(X64, [SYSV_SAVED | numbers(6, 7), numbers(6, 15), 0]),
             MachineKind::Aarch64 => Self {
                 partly_saved: [0, numbers(8, 15), 0],
                 ..Self::with(
                     [numbers(0, 17) | numbers(19, 28), numbers(0, 31), 0],
-                    [numbers(19, 29), numbers(8, 15), 0],
+                    [numbers(19, 29) | 1 << 31, numbers(8, 15), 0],
                 )
             },
             MachineKind::Riscv64 => Self {
                 partly_saved: [0, RISCV_SAVED, 0],
-                ..Self::with([numbers(5, 31), numbers(0, 31), numbers(0, 31)], [RISCV_SAVED, RISCV_SAVED, 0])
+                ..Self::with(
+                    [numbers(5, 31), numbers(0, 31), numbers(0, 31)],
+                    [RISCV_SAVED | numbers(2, 4), RISCV_SAVED, 0],
+                )
             },
             MachineKind::Custom(custom) => {
                 if custom.classes.iter().any(|names| names.len() > Reg::PER_CLASS) {

@@ -176,6 +176,24 @@ fn fixed_slots_that_contradict_each_other_are_refused() {
 }
 
 #[test]
+fn a_result_fixed_to_a_stack_pointer_is_listed_as_saved() {
+    for (machine, reg) in [
+        ("x86_64-sysv", "rsp"),
+        ("x86_64-win64", "rsp"),
+        ("aarch64", "sp"),
+        ("riscv64", "sp"),
+        ("riscv64", "gp"),
+        ("riscv64", "tp"),
+    ] {
+        let text = format!("machine {machine}\nfunction f\nblock entry:\n    args def a:{reg}\n    ret use a\n");
+        let problem = regcert_model::text::read(&text).unwrap().remove(0).problem;
+        for &allocator in Allocator::ALL {
+            assert_eq!(Solved::new(problem.clone(), allocator).cost.saves, 1, "{machine} {reg} {allocator}");
+        }
+    }
+}
+
+#[test]
 fn impossible_and_malformed_problems_get_typed_errors() {
     for allocator in BOTH {
         let error = |problem: &Problem| Context::new().allocate(problem, allocator).unwrap_err();
