@@ -17,6 +17,7 @@ from . import pipeline, regalloc2, shrink
 from .ablation import ablation, peepholes, production
 from .allocators import allocators
 from .growth import GROWN, growth
+from .kernels import kernels
 from .llvm import llvm
 from .measure import Settings, describe_machine
 from .table import Table
@@ -29,6 +30,7 @@ SUITES = {
     "growth": growth,
     "code": pipeline.code,
     "plain": pipeline.plain,
+    "kernels": kernels,
     "peepholes": peepholes,
     "production": production,
     "allocators": allocators,

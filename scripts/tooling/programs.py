@@ -69,7 +69,8 @@ def _real_programs() -> dict[str, Program]:
 LARGE = _real_programs()
 REAL = {name: program for name, program in LARGE.items() if program.library}
 SMALL = {c.stem: Program(c.stem, c) for c in sorted(ROOT.glob("corpus/programs/small/*.c"))}
-PROGRAMS = LARGE | SMALL
+KERNELS = {c.stem: Program(c.stem, c) for c in sorted(ROOT.glob("corpus/programs/kernels/*.c"))}
+PROGRAMS = LARGE | SMALL | KERNELS
 
 
 def link(objects: Path, executable: Path) -> Path:
