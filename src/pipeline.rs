@@ -120,8 +120,11 @@ impl Pipeline {
     ) -> Result<(Selected, Option<Witness>), Error> {
         let convention = if options.abi == Abi::Win64 { Convention::Win64 } else { Convention::SysV };
         let (function, promotion) = self.stats.time(Phase::Legalize, || promote_traced(function));
-        let (function, trace) = self.stats.time(Phase::Legalize, || legalize_traced(module, function, convention))?;
-        let selected = self.stats.time(Phase::Select, || self.selector.select(module, &function, options.abi));
+        let (mut function, trace) =
+            self.stats.time(Phase::Legalize, || legalize_traced(module, function, convention))?;
+        let selected = self
+            .stats
+            .time(Phase::Select, || self.selector.select_with_loops(module, &mut function, &trace, options.abi));
         let mut selected = selected.map_err(|cause| Error::Function {
             function: module.global(function.symbol).name.clone(),
             line: cause.line().unwrap_or(function.line),

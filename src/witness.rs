@@ -3,7 +3,7 @@
 use regcert_ir::{Constant, Function, Module, Op, Origins, Piece, Promotion, Trace, Value};
 use regcert_model::source;
 use regcert_model::x64::Abi;
-use regcert_model::x64::certificate::{Holder, Home, Merge, Variable, Witness};
+use regcert_model::x64::certificate::{Counted, Holder, Home, Merge, Variable, Witness};
 use regcert_x64::Selector;
 
 /// The way of one function from the source to the machine function.
@@ -31,7 +31,12 @@ impl Stages<'_> {
             for &leaf in self.origins.values(value) {
                 let holders = self.holders(leaf, &mut pieces).map(|mut holder| (holder.offset += position, holder).1);
                 witness.claims.extend(holders.map(|holder| (value, holder)));
-                position += self.trace.width(self.legalized, leaf);
+                let bits = self.trace.width(self.legalized, leaf);
+                if let Some(total) = self.trace.total(leaf) {
+                    let holder = self.selector.holder(self.legalized, Piece::new(total, position, bits));
+                    witness.totals.extend(holder.map(|holder| (value, holder)));
+                }
+                position += bits;
             }
         }
 
@@ -64,11 +69,23 @@ impl Stages<'_> {
             witness.merges.extend(self.holders(phi, &mut pieces).map(|holder| Merge { holder: Some(holder), ..merge }));
             witness.merges.extend((witness.merges.len() == before).then_some(merge));
         }
+        witness.counters =
+            self.selector.counters(|header| blocks[header.index()], |block, phi| self.counted(block, phi));
         witness.intrinsics.extend(self.selector.intrinsics());
         witness
             .helpers
             .extend(self.selector.calls().filter(|&(_, origin)| self.is_helper(origin)).map(|(call, _)| call));
         witness
+    }
+
+    /// The part of a phi of `block` that was lowered to `phi`.
+    fn counted(&self, block: source::Block, phi: Value) -> Option<Counted> {
+        let phis = self.source.insts(block).take_while(|&inst| matches!(self.source[inst].op, source::Op::Phi));
+        phis.map(|inst| self.source.result(inst)).find_map(|value| {
+            let leaves = self.origins.values(value);
+            let before = &leaves[..leaves.iter().position(|&leaf| self.trace.renumbered(leaf) == phi)?];
+            Some(Counted::Phi(value, before.iter().map(|&leaf| self.trace.width(self.legalized, leaf)).sum()))
+        })
     }
 
     /// The passes drop the other blocks, and keep the order of these.

@@ -7,7 +7,9 @@
 
 use std::sync::LazyLock;
 
-use crate::{Global, GlobalKind};
+use regcert_model::x64;
+
+use crate::{Call, Constant, Flags, Function, Global, GlobalKind, Inst, Module, Op, Passing, Type, Value};
 
 /// What a call of a reserved name does. Each variant gives its `[arguments]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +36,10 @@ pub enum Builtin {
     Assembly,
     /// The arguments and results of an `llvm.x86.*`, each of which has a global of its own name.
     Target,
+    /// `[opcode, operand…]`, which only legalization makes: one x86 instruction that has no effect, by its position in
+    /// [`Op::ALL`](regcert_model::x64::Op::ALL). That of SSE takes and gives vectors. `mul` and `imul` give both halves of
+    /// a product of two `i64`. `add` and `sub` take the `i64` limbs of two numbers, and give those of the result.
+    Machine,
 }
 
 impl Builtin {
@@ -48,6 +54,7 @@ impl Builtin {
         Self::TypeId,
         Self::Assembly,
         Self::Target,
+        Self::Machine,
     ];
 
     /// The name of its global, which has no type suffixes; or how the names of its globals start.
@@ -62,6 +69,7 @@ impl Builtin {
             Self::TypeId => "llvm.eh.typeid.for",
             Self::Assembly => "llvm.regcert.asm ",
             Self::Target => "llvm.x86.",
+            Self::Machine => "llvm.regcert.machine",
         }
     }
 
@@ -69,7 +77,7 @@ impl Builtin {
     pub(crate) fn may_be_in(self, text: &str) -> bool {
         match self {
             Self::GetRounding => text.contains(self.name()) || text.contains("llvm.flt.rounds"),
-            Self::Assembly | Self::Target => false,
+            Self::Assembly | Self::Target | Self::Machine => false,
             Self::Unwound | Self::LandingPad => text.contains("landingpad "),
             _ => text.contains(self.name()),
         }
@@ -82,6 +90,19 @@ impl Builtin {
             _ => name == builtin.name(),
         };
         name.starts_with("llvm.").then(|| Self::ALL.iter().copied().find(is_named))?
+    }
+}
+
+impl Function {
+    /// Appends a call of [`Builtin::Machine`].
+    #[doc(hidden)]
+    pub fn push_machine(&mut self, module: &Module, op: x64::Op, operands: &[Value], results: &[Type]) -> Inst {
+        let callee = self.add_constant(Type::Ptr, Constant::Symbol(module.builtin_symbol(Builtin::Machine), 0));
+        let head = [callee, self.add_bits(Type::I32, &[op as u64])];
+        let site = self.add_call(Call::default(), &vec![Passing::Plain; operands.len() + 1]);
+        let inst = self.push(Op::Call(site), &[&head, operands].concat(), results);
+        self[inst].flags = Flags::PURE;
+        inst
     }
 }
 

@@ -56,7 +56,7 @@ impl Module {
         let (Op::Branch, &[condition]) = (function[branch].op, function.operands(branch)) else { return None };
         let asked =
             function.defining(condition).filter(|&it| self.builtin_of(function, it) == Some(Builtin::Unwound))?;
-        let mut effects = function.insts(block).rev().skip(1).filter(|&inst| function[inst].op.has_effect());
+        let mut effects = function.insts(block).rev().skip(1).filter(|&inst| function[inst].has_effect());
         let call = effects.next().filter(|&last| last == asked).and(effects.next())?;
         let is_call = matches!(function[call].op, Op::Call(_)) && self.builtin_of(function, call).is_none();
         let &[pad, next] = function.targets(branch) else { return None };

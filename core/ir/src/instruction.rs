@@ -20,6 +20,14 @@ pub struct Instruction {
     pub line: u32,
 }
 
+impl Instruction {
+    /// Whether it must run even when nothing uses its results.
+    #[inline]
+    pub const fn has_effect(&self) -> bool {
+        self.op.has_effect() && !self.flags.contains(Flags::PURE)
+    }
+}
+
 /// An operation. Each variant gives its `[operands]`; it has one result unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 // A tag of its own is quicker to match than one hidden in a field.
@@ -165,7 +173,7 @@ impl Op {
 
 /// A set of promises about an instruction. Dropping any of them is always correct.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(u8);
+pub struct Flags(u16);
 
 impl Flags {
     /// No promise.
@@ -185,7 +193,14 @@ impl Flags {
     /// `inbounds`, on an address.
     pub const INBOUNDS: Self = Self(64);
 
-    /// Each flag with its keyword.
+    /// On a call: it only computes its results.
+    pub(crate) const PURE: Self = Self(128);
+    /// On a call: its callee is the C library's `sqrt` or `sqrtf`.
+    pub(crate) const SQUARE_ROOT: Self = Self(256);
+    /// On a phi: the source has a stack variable in its place.
+    #[doc(hidden)]
+    pub const PROMOTED: Self = Self(512);
+    /// Each flag that has a keyword, with that.
     pub const ALL: &[(Self, &str)] = &[
         (Self::NUW, "nuw"),
         (Self::NSW, "nsw"),

@@ -7,7 +7,7 @@
 use regcert_model::source::{Features, Positions};
 use rustc_hash::FxHashMap;
 
-use crate::{Align, Attributes, Builtin, Constant, Function, Inst, Op, Symbol, builtin, routines};
+use crate::{Align, Attributes, Builtin, Constant, Function, Inst, Op, Symbol, Tail, Type, builtin, routines};
 
 /// One translation unit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -302,6 +302,23 @@ impl Module {
             (Op::Call(_), Some(Constant::Symbol(symbol, 0))) => self.builtin(symbol),
             _ => None,
         }
+    }
+
+    /// Whether a call has the name and the types of the C library's `sqrt` or `sqrtf`, and is free to be a branch.
+    #[inline]
+    pub(crate) fn is_square_root(&self, function: &Function, inst: Inst) -> bool {
+        let (Op::Call(site), &[callee, number]) = (function[inst].op, function.operands(inst)) else { return false };
+        let (Some(Constant::Symbol(symbol, 0)), ty @ (Type::Float | Type::Double)) =
+            (function.constant(callee), function.ty(number))
+        else {
+            return false;
+        };
+        let (global, call) = (self.global(symbol), &function[site]);
+        global.name == if ty == Type::Float { "sqrtf" } else { "sqrt" }
+            && global.kind == GlobalKind::ExternalFunction
+            && function.results(inst).map(|result| function.ty(result)).eq([ty])
+            && call.tail != Tail::Must
+            && !call.attributes.returns_twice
     }
 
     /// Where the lines of its text come from, if that has debug information.

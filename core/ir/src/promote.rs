@@ -4,7 +4,7 @@
 //! keeps that type, and so wraps as the memory did. Phis go on the iterated dominance frontier of the stores (Cytron
 //! et al., 1991), and only those that some instruction needs are kept.
 
-use crate::{Block, Cfg, Constant, Dominators, Function, Inst, Op, Span, Type, Value};
+use crate::{Block, Cfg, Constant, Dominators, Flags, Function, Inst, Op, Span, Type, Value};
 
 /// Promotes what it can in a verified function.
 ///
@@ -182,6 +182,7 @@ fn place_phis(
                 function.operands.resize(start + predecessors.len(), Value(0));
                 function[phi].operands = Span::new(start, function.operands.len());
                 function.set_targets(phi, predecessors);
+                function[phi].flags = Flags::PROMOTED;
                 phis[join.index()].push((index, phi));
                 pending.push(join);
             }

@@ -107,6 +107,12 @@ impl Type {
         }
     }
 
+    /// The vector with this many of its lanes.
+    #[inline]
+    pub(crate) const fn with_lanes(self, lanes: usize) -> Self {
+        Self::Vector(self.lane(), lanes as u16)
+    }
+
     /// Whether this is a scalar integer.
     #[inline]
     pub const fn is_int(self) -> bool {

@@ -161,6 +161,7 @@ impl<'text> Parser<'_, 'text> {
                 kept.avx = if said.is_avx_settled { kept.avx } else { !table::lacks_avx(value) };
             }
             "target-features" => self.features(value, said),
+            _ if table::NO_BUILTIN.contains(&key) => kept.no_builtin = true,
             _ => self.refuse(format!("the attribute `{key}`")),
         }
         Ok(())

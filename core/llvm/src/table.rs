@@ -30,6 +30,7 @@ pub(crate) fn attribute(key: &str, value: &str) -> Treatment {
         | "no-frame-pointer-elim" | "no-frame-pointer-elim-non-leaf" | "disable-tail-calls" | "no-jump-tables"
         | "target-cpu" | "target-features" | "implicit-section-name" | "bss-section" | "data-section"
         | "rodata-section" | "relro-section" => Obeyed,
+        _ if NO_BUILTIN.contains(&key) => Obeyed,
 
         // What the function does or does not do.
         "allockind" | "allocsize" | "alloc-family" | "alloc-variant-zeroed" | "argmemonly" | "convergent"
@@ -37,7 +38,7 @@ pub(crate) fn attribute(key: &str, value: &str) -> Treatment {
         | "nocreateundeforpoison" | "nodivergencesource" | "nofree" | "norecurse" | "nosync" | "nounwind" | "readnone"
         | "readonly" | "speculatable" | "willreturn" | "writeonly" | "vscale_range" | "modular-format" | "thunk"
         // What an optimizer may do, or is asked to.
-        | "alwaysinline" | "builtin" | "hot" | "inlinehint" | "jumptable" | "minsize" | "nobuiltin" | "no-builtins"
+        | "alwaysinline" | "builtin" | "hot" | "inlinehint" | "jumptable" | "minsize" 
         | "noduplicate" | "noinline" | "nomerge" | "nooutline" | "null_pointer_is_valid" | "null-pointer-is-valid"
         | "optdebug" | "optforfuzzing" | "optnone" | "optsize" | "tune-cpu" | "min-legal-vector-width"
         | "prefer-vector-width" | "vector-function-abi-variant" | "call-inline-cost" | "call-threshold-bonus"
@@ -46,7 +47,7 @@ pub(crate) fn attribute(key: &str, value: &str) -> Treatment {
         // Floats are computed exactly as written, which each of these allows.
         | "approx-func-fp-math" | "correctly-rounded-divide-sqrt-fp-math" | "denormal-fp-math" | "denormal-fp-math-f32"
         | "less-precise-fpmad" | "no-infs-fp-math" | "no-nans-fp-math" | "no-signed-zeros-fp-math" | "no-trapping-math"
-        | "reciprocal-estimates" | "strictfp" | "unsafe-fp-math"
+        | "reciprocal-estimates" | "unsafe-fp-math"
         // Instrumentation that is already in the IR, or is not wanted.
         | "sanitize_address" | "sanitize_alloc_token" | "sanitize_hwaddress" | "sanitize_memory"
         | "sanitize_numerical_stability" | "sanitize_realtime" | "sanitize_realtime_blocking" | "sanitize_thread"
@@ -225,3 +226,7 @@ pub(crate) fn is_native_layout(part: &str) -> bool {
     // Other address spaces are refused where they are used.
     || matches!(part.as_bytes(), [b'p', b'1'..=b'9', ..] | [b'n', b'i', b':', ..])
 }
+
+/// The attributes under which a call of `sqrt` must stay a call. It is the only function that code may stand in for.
+pub(crate) const NO_BUILTIN: [&str; 5] =
+    ["nobuiltin", "no-builtins", "no-builtin-sqrt", "no-builtin-sqrtf", "strictfp"];

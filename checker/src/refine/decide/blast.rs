@@ -199,15 +199,16 @@ impl<'a> Blaster<'a> {
     }
 
     /// All that is known of a product is that each bit is a function of the factors' bits up to there. So one that is
-    /// computed wide and cut is the narrow one.
+    /// computed wide and cut is the narrow one. It is zero as far as either factor is.
     fn product(&mut self, a: &[Bit], b: &[Bit], position: i32) -> Word {
-        let mut below = 0;
+        let zeros = |word: &[Bit]| word.iter().take_while(|&&bit| bit == ZERO).count() as u32;
+        let (mut below, zeros) = (0, zeros(a).max(zeros(b)));
         let bit = |(index, (&a, &b)): (u32, (&Bit, &Bit))| {
             let next = self.products.len() + 1;
             let fresh = || (next, self.bdd.variable(position.saturating_add_unsigned(index)));
             let bit;
             (below, bit) = *self.products.entry((below, a, b)).or_insert_with(fresh);
-            bit
+            if index < zeros { ZERO } else { bit }
         };
         (0..).zip(a.iter().zip(b)).map(bit).collect()
     }

@@ -36,7 +36,11 @@ impl Meanings<'_> {
     }
 
     fn product(&self, a: Term, b: Term) -> Term {
-        if self.t.width(a) > WIDEST_PRODUCT { self.left_to_loop(a) } else { self.t.multiply(a, b) }
+        match self.t.width(a) {
+            ..=64 => self.t.multiply(a, b),
+            65..=WIDEST_PRODUCT => self.short_way(self.t.signed_product(a, b)).unwrap_or_else(|| self.t.multiply(a, b)),
+            _ => self.left_to_loop(a),
+        }
     }
 
     /// A result, as wide as `like`, that is taken from a loop in the code.
@@ -57,7 +61,7 @@ impl Meanings<'_> {
         }
     }
 
-    fn divide(&self, op: BinaryOp, flags: Flags, dividend: Term, divisor: Term) -> Term {
+    pub(super) fn divide(&self, op: BinaryOp, flags: Flags, dividend: Term, divisor: Term) -> Term {
         let (t, width) = (self.t, self.t.width(dividend));
         let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
         let is_quotient = matches!(op, BinaryOp::SDiv | BinaryOp::UDiv);

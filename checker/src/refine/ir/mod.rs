@@ -106,6 +106,7 @@ impl<'a> Meanings<'a> {
                 self.pairs(intrinsic, operands, ty)?
             }
             (Op::Binary(op), &[a, b]) if matches!(ty, Type::Vector(..)) => self.vector_binary(op, a, b)?,
+            (Op::Cast(op), &[value]) if let Some(converted) = self.packed_cast(op, flags, value, ty) => converted,
             _ => self.lanewise(operands, ty, |lanes| self.scalar(op, flags, lanes, ty.scalar(), ty != ty.scalar()))?,
         })
     }

@@ -1,10 +1,10 @@
 //! Operations across the lanes of vectors.
 
-use regcert_model::source::{BinaryOp, Flags, Intrinsic, Type};
+use regcert_model::source::{BinaryOp, CastOp, Flags, Intrinsic, Type};
 
 use super::{Meanings, Typed, fills_register, is_float};
 use crate::certify::fault::Checked;
-use crate::refine::term::{Logic, Shift, Term};
+use crate::refine::term::{Function, Logic, Shift, Term};
 
 /// The operation that a reduction repeats.
 #[derive(Clone, Copy)]
@@ -47,6 +47,13 @@ impl Meanings<'_> {
                 let logic = [Logic::And, Logic::Or, Logic::Xor][op as usize - BinaryOp::And as usize];
                 return Ok(t.by_pieces(t.defined(a.term), t.defined(b.term), |a, b| t.logic(logic, a, b)));
             }
+            BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::URem | BinaryOp::SRem
+                if is_packed
+                    && width <= 32
+                    && let Some(result) = self.short_way(self.packed_division(op, a, b)) =>
+            {
+                return Ok(result);
+            }
             BinaryOp::Shl => Some(Shift::Left),
             BinaryOp::LShr => Some(Shift::Right),
             BinaryOp::AShr => Some(Shift::Arithmetic),
@@ -60,6 +67,43 @@ impl Meanings<'_> {
             }
             _ => self.binary(op, Flags::NONE, lanes[0], lanes[1].term),
         })
+    }
+
+    /// A division by one constant in every lane.
+    fn packed_division(&self, op: BinaryOp, dividends: Typed, divisors: Typed) -> Option<Term> {
+        let (t, divisors) = (self.t, self.lanes(divisors));
+        let divisor = Some(divisors[0]).filter(|first| divisors.iter().all(|other| other == first))?;
+        let lane = |dividend| {
+            let quotient = t.lane_quotient(dividend, divisor, matches!(op, BinaryOp::SDiv | BinaryOp::SRem))?;
+            // The code may divide all the same.
+            self.divide(op, Flags::NONE, dividend, divisor);
+            Some(match (op, t.as_number(divisor)) {
+                (BinaryOp::UDiv | BinaryOp::SDiv, _) => quotient,
+                (BinaryOp::URem, Some(bits)) if bits.is_power_of_two() => t.and(dividend, t.offset(divisor, -1)),
+                _ => t.subtract(dividend, t.multiply(quotient, divisor)),
+            })
+        };
+        Some(t.join(self.lanes(dividends).into_iter().map(lane).collect::<Option<Vec<_>>>()?))
+    }
+
+    /// The conversions that SSE2 does in another way for lanes than for scalars. What does not fit is poison.
+    #[inline]
+    pub(super) fn packed_cast(&self, op: CastOp, flags: Flags, value: Typed, to: Type) -> Option<Term> {
+        use Type::{Double, Float, Int};
+        let (t, Type::Vector(_, 2..)) = (self.t, to) else { return None };
+        let (width, whole) = (to.scalar().bits(), |lane| t.convert(Function::FloatToSigned, lane, 32));
+        let convert: &dyn Fn(Term) -> Term = match (op, value.ty.scalar(), to.scalar()) {
+            (CastOp::UiToFp, Int(32), Float | Double) if flags.contains(Flags::NNEG) => {
+                &|lane| t.convert(Function::SignedToFloat, lane, width)
+            }
+            (CastOp::UiToFp, Int(32), Float | Double) => &|lane| t.unsigned_lane_to_float(lane, width),
+            (CastOp::FpToSi, Float | Double, Int(16)) => &|lane| t.saturating_half(whole(lane), true),
+            (CastOp::FpToSi | CastOp::FpToUi, Float | Double, Int(8)) => {
+                &|lane| t.saturating_half(t.saturating_half(whole(lane), true), op == CastOp::FpToSi)
+            }
+            _ => return None,
+        };
+        self.short_way(Some(t.join(self.lanes(value).into_iter().map(convert))))
     }
 
     /// `index` as a lane, if it is a constant. One that is too large is poison.

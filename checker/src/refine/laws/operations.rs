@@ -68,6 +68,10 @@ const SUMS: &[Operation] = operations! {
     "or-disjoint", NARROW, Plain, |it| it.flagged(BinaryOp::Or, Flags::DISJOINT), "(=> (= (bvand a b) zero) (= r (bvor a b)))";
     "cancel", NARROW, Shaped, |it| it.t.subtract(it.t.add(it.a, it.b), it.a), "(= r b)";
     "narrowed", &[8, 32], Shaped, narrowed_sum, "(= r (bvadd a b))";
+    "distributed", &[64], Plain, distributed_product, "(= r (bvadd (bvmul a b (_ bv4 64)) (bvmul b (_ bv3 64))))";
+    "carry", &[8, 64], Plain, |it| it.carried(false), "(= r (with-carry (bvadd (zext a) (zext b) (zext (ite (= c #b1) one zero)))))";
+    "borrow", &[8, 64], Plain, |it| it.carried(true), "(= r (with-carry (bvsub (bvsub (zext a) (zext b)) (zext (ite (= c #b1) one zero)))))";
+    "average", &[8, 16], Plain, |it| it.t.average(it.a, it.b), "(= r (low (bvlshr (bvadd (zext a) (zext b) (zext one)) (zext one))))";
     "abs", ALL, Plain, |it| it.intrinsic(Intrinsic::Abs, &[it.a, it.c]), "(= r (ite (bvslt a zero) (bvneg a) a))";
 };
 
@@ -85,6 +89,7 @@ const LOGIC: &[Operation] = operations! {
 
 const COMPARISONS: &[Operation] = operations! {
     "eq", ALL, Shaped, |it| it.compare(IntPredicate::Eq), "(= r (bit (= a b)))";
+    "eq-moved", &[8, 64], Shaped, moved_test, "(= r (bit (= a b)))";
     "ult", ALL, Shaped, |it| it.compare(IntPredicate::Ult), "(= r (bit (bvult a b)))";
     "slt", ALL, Shaped, |it| it.compare(IntPredicate::Slt), "(= r (bit (bvslt a b)))";
     "ne", ALL, Plain, |it| it.compare(IntPredicate::Ne), "(= r (bit (distinct a b)))";
@@ -127,6 +132,7 @@ const PRODUCTS: &[Operation] = operations! {
         "(let ((a0 ((_ extract 63 0) a)) (a1 ((_ extract 127 64) a)) (b0 ((_ extract 63 0) b)) (b1 ((_ extract 127 64) b))) \
          (let ((carry ((_ extract 127 64) (bvmul ((_ zero_extend 64) a0) ((_ zero_extend 64) b0))))) \
          (= r (concat (bvadd carry (bvmul a1 b0) (bvmul a0 b1)) (bvmul a0 b0)))))";
+    "mul-signed", &[64], Plain, signed_product, "(= r (bvmul (sext a) (sext b)))";
     "by-halves", &[64], Plain, |it| it.t.product_by_halves(it.a, it.b),
         "(let ((mask (_ bv4294967295 64)) (half (_ bv32 64))) \
          (let ((a0 (bvand a mask)) (a1 (bvlshr a half)) (b0 (bvand b mask)) (b1 (bvlshr b half))) \
@@ -143,6 +149,7 @@ const QUOTIENTS: &[Operation] = operations! {
     "urem-constant", &[8, 32, 64], Divisor, |it| it.t.remainder(it.a, it.b, false), "(= r (bvurem a b))";
     "sdiv-constant", &[8, 32, 64], Divisor, |it| it.t.quotient(it.a, it.b, true), "(= r (bvsdiv a b))";
     "srem-constant", &[8], Divisor, |it| it.t.remainder(it.a, it.b, true), "(= r (bvsrem a b))";
+    "sdiv-magnitude", &[8], Divisor, quotient_by_magnitude, "(= r (bvsdiv a b))";
     "sdiv-exact", &[8, 32], Divisor, |it| it.t.exact_quotient(it.a, it.b).unwrap_or_else(|| it.t.division(it.a, it.b, true)),
         "(=> (= (bvsrem a b) zero) (= r (bvsdiv a b)))";
 };
@@ -192,6 +199,10 @@ const FLOATING: &[Operation] = operations! {
     "sitofp-double", &[16, 32], Plain, |it| it.cast(CastOp::SiToFp, it.int(), Type::Double), "(= ((_ to_fp 11 53) r) ((_ to_fp 11 53) RNE a))";
     "uitofp-double", FLOATS, Plain, |it| it.cast(CastOp::UiToFp, it.int(), Type::Double), "(= ((_ to_fp 11 53) r) ((_ to_fp_unsigned 11 53) RNE a))";
     "uitofp-single", FLOATS, Plain, |it| it.cast(CastOp::UiToFp, it.int(), Type::Float), "(= ((_ to_fp 8 24) r) ((_ to_fp_unsigned 8 24) RNE a))";
+    "uitofp-lane-single", &[32], Plain, |it| it.t.unsigned_lane_to_float(it.a, 32),
+        "(= ((_ to_fp 8 24) r) ((_ to_fp_unsigned 8 24) RNE a))";
+    "uitofp-lane-double", &[32], Plain, |it| it.t.unsigned_lane_to_float(it.a, 64),
+        "(= ((_ to_fp 11 53) r) ((_ to_fp_unsigned 11 53) RNE a))";
     "fptoui", FLOATS, Plain, |it| it.cast(CastOp::FpToUi, it.float(), Type::I64),
         "(let ((x ((_ to_fp 11 53) RNE (float a)))) \
          (=> (and (fp.gt x ((_ to_fp 11 53) RNE (- 1.0))) (fp.lt x ((_ to_fp 11 53) RNE 18446744073709551616.0))) \
@@ -203,6 +214,28 @@ fn narrowed_sum(it: Case<'_>) -> Term {
     let (t, wide) = (it.t, |term| it.t.pad(term, 2 * it.width));
     let (cut, narrow) = (t.slice(t.add(wide(it.a), wide(it.b)), 0, it.width), t.add(it.a, it.b));
     if t.is_same_sum(cut, narrow) { cut } else { narrow }
+}
+
+/// `(4a + 3) * b`, if that is taken for a sum of multiples.
+fn distributed_product(Case { t, a, b, .. }: Case<'_>) -> Term {
+    let (product, sum) =
+        (t.multiply(t.offset(t.scale(a, 4), 3), b), t.add(t.scale(t.multiply(a, b), 4), t.scale(b, 3)));
+    if t.is_same_sum(product, sum) { product } else { sum }
+}
+
+/// A test of a difference for zero may stand for that of its two sides.
+fn moved_test(Case { t, a, b, .. }: Case<'_>) -> Term {
+    let (moved, plain) = (t.is_zero(t.subtract(b, a)), t.equal(a, b));
+    if t.is_same_test(moved, plain) { moved } else { plain }
+}
+
+fn signed_product(Case { t, a, b, .. }: Case<'_>) -> Term {
+    t.signed_product(t.sign_extend(a, 128), t.sign_extend(b, 128)).unwrap_or_else(|| t.unknown(128))
+}
+
+fn quotient_by_magnitude(Case { t, a, b, .. }: Case<'_>) -> Term {
+    let divisor = t.as_number(b).map(|bits| i64::from(bits as i8));
+    divisor.and_then(|divisor| t.quotient_by_magnitude(a, divisor)).unwrap_or_else(|| t.division(a, b, true))
 }
 
 /// A bit for each of some implications between conditions on `a` and `b`: whether it is accepted, and fails.
@@ -263,6 +296,10 @@ impl Case<'_> {
 
     fn on_floats(self, intrinsic: Intrinsic) -> Term {
         self.typed_intrinsic(intrinsic, &[self.a, self.b], self.float())
+    }
+
+    fn carried(self, subtracts: bool) -> Term {
+        self.t.join(<[Term; 2]>::from(self.t.carried_sum(self.a, self.b, self.c, subtracts)))
     }
 
     fn overflows(self, intrinsic: Intrinsic) -> Term {

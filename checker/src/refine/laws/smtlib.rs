@@ -40,9 +40,11 @@ pub(super) fn vocabulary(width: u32, claim: &str) -> String {
 (define-fun sext ((x {word})) {double} ((_ sign_extend {width}) x))
 (define-fun low ((x {double})) {word} ((_ extract {top} 0) x))
 (define-fun high ((x {double})) {word} ((_ extract {} {width}) x))
+(define-fun with-carry ((x {double})) (_ BitVec {above}) ((_ extract {width} 0) x))
 (define-fun clamp ((x {double}) (from {double}) (to {double})) {word} (low (ite (bvslt x from) from (ite (bvsgt x to) to x))))
 ",
-        2 * width - 1
+        2 * width - 1,
+        above = width + 1
     );
     let bit = |index: u32| format!("((_ extract {index} {index}) x)");
     let count = |value: u32| format!("(_ bv{value} {width})");

@@ -1,4 +1,4 @@
-//! Division at 32 and 64 bits. By a constant it is the shifts and products that [`regcert_rules::division`] gives, which
+//! Division at 8 to 64 bits. By a constant it is the shifts and products that [`regcert_rules::division`] gives, which
 //! tests for each divisor the condition that Z3 has proved to be enough.
 
 use regcert_rules::division;
@@ -31,6 +31,23 @@ impl Terms {
             let magnitude = self.shift_by(Shift::Arithmetic, dividend, divisor.trailing_zeros().into());
             self.law("exact-quotient", self.scale(magnitude, divisor.signum()))
         })
+    }
+
+    /// The quotient by a constant as SSE2 gets it, which has no signed product of 32-bit lanes.
+    pub fn lane_quotient(&self, dividend: Term, divisor: Term, is_signed: bool) -> Option<Term> {
+        let number = signed(self.as_number(divisor)?, self.width(divisor));
+        let is_by_magnitude = is_signed && self.width(divisor) == 32;
+        let by_magnitude = is_by_magnitude.then(|| self.quotient_by_magnitude(dividend, number)).flatten();
+        by_magnitude.or_else(|| self.constant_quotient(dividend, divisor, is_signed))
+    }
+
+    /// The signed multiplier is right for every magnitude, so it also serves as an unsigned one.
+    pub fn quotient_by_magnitude(&self, dividend: Term, divisor: i64) -> Option<Term> {
+        let (recipe, is_negative) = (division::signed(divisor, self.width(dividend))?, self.top(dividend));
+        let high =
+            self.high_product(self.negate_if(is_negative, dividend), self.like(dividend, recipe.multiplier), false);
+        let quotient = self.negate_if(is_negative, self.shift_by(Shift::Right, high, recipe.shift.into()));
+        Some(self.law("quotient-magnitude", self.scale(quotient, divisor.signum())))
     }
 
     fn constant_quotient(&self, dividend: Term, divisor: Term, is_signed: bool) -> Option<Term> {

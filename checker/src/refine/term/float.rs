@@ -76,6 +76,19 @@ impl Terms {
         let again = self.and(self.fill(self.top(number), width), converted);
         self.law("unsigned-to-float", self.float(Function::FloatSum, converted, again))
     }
+
+    /// An unsigned 32-bit number as a float of 32 or 64 bits, by signed conversions that are exact.
+    pub fn unsigned_lane_to_float(&self, number: Term, width: u32) -> Term {
+        let converted = |term| self.convert(Function::SignedToFloat, self.zero_extend(term, 32), width);
+        let (first, second) = if width == 64 {
+            (converted(self.xor(number, self.signed_limit(number, true))), self.power_of_two(64, 31))
+        } else {
+            let high =
+                self.float(Function::FloatProduct, converted(self.slice(number, 16, 16)), self.power_of_two(32, 16));
+            (high, converted(self.slice(number, 0, 16)))
+        };
+        self.law("unsigned-lane-to-float", self.float(Function::FloatSum, first, second))
+    }
 }
 
 /// The bits below the exponent, in the format of this width.

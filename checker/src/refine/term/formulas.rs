@@ -21,7 +21,7 @@ impl Terms {
     pub fn checked_sum(&self, a: Term, b: Term, subtracts: bool, signed: bool) -> (Term, Term) {
         let result = if subtracts { self.subtract(a, b) } else { self.add(a, b) };
         let overflow = match (signed, subtracts) {
-            (false, false) => self.below(result, a),
+            (false, false) => self.below(result, self.ordered(a, b).0),
             (false, true) => self.below(a, b),
             (true, _) => {
                 let other = self.xor(if subtracts { a } else { result }, b);
@@ -29,6 +29,20 @@ impl Terms {
             }
         };
         (result, self.law("checked-sum", overflow))
+    }
+
+    /// A sum or a difference that takes a bit of `carry`, and the bit that it passes on.
+    pub fn carried_sum(&self, a: Term, b: Term, carry: Term, subtracts: bool) -> (Term, Term) {
+        let (partial, first) = self.checked_sum(a, b, subtracts, false);
+        let (result, second) = self.checked_sum(partial, self.zero_extend(carry, self.width(a)), subtracts, false);
+        (result, self.or(first, second))
+    }
+
+    /// The mean of two unsigned numbers, rounded up.
+    pub fn average(&self, a: Term, b: Term) -> Term {
+        let width = self.width(a);
+        let [a, b] = [a, b].map(|term| self.zero_extend(term, 2 * width));
+        self.slice(self.offset(self.add(a, b), 1), 1, width)
     }
 
     /// Whether the product of two numbers of at most 64 bits overflows.

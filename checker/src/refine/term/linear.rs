@@ -7,6 +7,8 @@ use super::{Function, Node, Term, Terms, signed, truncated};
 
 /// Bounds the sums that are unfolded to show that a difference cancels.
 const MOST_UNFOLDINGS: usize = 64;
+/// The same for a sum over the lanes of several vectors.
+const MOST_LANES_UNFOLDED: usize = 8192;
 
 impl Terms {
     /// A term as a part with no constant, and a constant.
@@ -22,6 +24,10 @@ impl Terms {
             Node::Number(bits) => (None, signed(bits, self.width(term))),
             Node::Add(base, offset) if let Some(bits) = self.as_number(offset) => {
                 (Some(base), signed(bits, self.width(term)))
+            }
+            Node::Not(opposite) if self.width(term) == 64 => {
+                let (variable, constant) = self.variable_and_constant(self.law("not-as-sum", self.scale(opposite, -1)));
+                (variable, constant.wrapping_sub(1))
             }
             _ => (Some(term), 0),
         }
@@ -129,20 +135,62 @@ impl Terms {
             _ => return false,
         };
         // This runs while a term is being made, and so must make none: hence no narrowing.
-        self.cancels(terms, self.width(other), false)
+        self.cancels(terms, self.width(other), false, MOST_UNFOLDINGS)
     }
 
     /// Whether `a` and `b` are the same sum, when what is computed wide and then cut is computed narrow.
     pub fn is_same_sum(&self, a: Term, b: Term) -> bool {
-        self.width(a) <= 64 && self.cancels(vec![(a, 1), (b, -1)], self.width(a), true)
+        let (width, print) = (self.width(a), |term: Term| self.stored.borrow()[term.index()].print as u32);
+        let bound = if width == 32 && print(a) == print(b) { MOST_LANES_UNFOLDED } else { MOST_UNFOLDINGS };
+        width <= 64 && self.cancels(vec![(a, 1), (b, -1)], width, true, bound)
+    }
+
+    /// Whether the bits `a` and `b` are one, or both test the same difference for zero.
+    pub fn is_same_test(&self, a: Term, b: Term) -> bool {
+        match (self.node(a), self.node(b)) {
+            _ if a == b => true,
+            (Node::Not(a), Node::Not(b)) => self.is_same_test(a, b),
+            (Node::Equal(a, b), Node::Equal(c, d)) if self.width(a) == self.width(c) => {
+                let cancels = |sign: i64| {
+                    self.cancels(vec![(a, 1), (b, -1), (c, -sign), (d, sign)], self.width(a), true, MOST_UNFOLDINGS)
+                };
+                let is_same = cancels(1) || cancels(-1);
+                if is_same && self.is_logging {
+                    self.log("same-test");
+                }
+                is_same
+            }
+            _ => false,
+        }
+    }
+
+    /// The sum of the 32-bit lanes of `vector`.
+    pub fn total(&self, vector: Term) -> Term {
+        self.split(vector, 32).into_iter().fold(self.number(0, 32), |sum, lane| self.add(sum, lane))
+    }
+
+    /// A product as multiples of simpler ones, if a factor is a sum or a multiple.
+    fn distributed(&self, earlier: Term, later: Term) -> Option<Vec<(Term, i64)>> {
+        let has_constant = matches!(self.node(earlier), Node::Add(_, offset) if self.as_number(offset).is_some());
+        let orders = if has_constant { [(earlier, later); 2] } else { [(later, earlier), (earlier, later)] };
+        orders.into_iter().find_map(|(sum, other)| {
+            let times = |part| self.law("distribute", self.multiply(part, other));
+            match self.node(sum) {
+                Node::Add(a, b) => Some(vec![(times(a), 1), (times(b), 1)]),
+                Node::Scale(a, factor) => Some(vec![(times(a), factor)]),
+                _ => None,
+            }
+        })
     }
 
     /// Whether the low `width` bits of a sum of multiples are zero. The latest term is unfolded first, so that the two
     /// sides meet at what they share.
-    fn cancels(&self, mut terms: Vec<(Term, i64)>, width: u32, may_narrow: bool) -> bool {
+    fn cancels(&self, mut terms: Vec<(Term, i64)>, width: u32, may_narrow: bool, mut bound: usize) -> bool {
         let (mut constant, mut irreducible) = (0i64, Vec::new());
         let narrow = |term| self.slice(term, 0, width);
-        for _ in 0..MOST_UNFOLDINGS {
+        let mut unfolded = 0;
+        while unfolded < bound {
+            unfolded += 1;
             gather(&mut terms, width);
             let Some((term, factor)) = terms.pop() else { break };
             match self.node(term) {
@@ -153,6 +201,13 @@ impl Terms {
                 Node::Slice(whole, 0) if self.width(whole) <= 64 => terms.push((whole, factor)),
                 Node::Apply(Function::Product, a, b) if self.width(term) > width => {
                     terms.push((self.multiply(narrow(a), narrow(b)), factor));
+                }
+                Node::Apply(Function::Product, a, b)
+                    if width == 64
+                        && let Some(parts) = self.distributed(a, b) =>
+                {
+                    terms.extend(parts.into_iter().map(|(part, own)| (part, factor.wrapping_mul(own))));
+                    bound = 8 * MOST_UNFOLDINGS;
                 }
                 Node::Join(..) if self.width(term) > width => terms.push((narrow(term), factor)),
                 _ => irreducible.push((narrow(term), factor)),

@@ -12,21 +12,30 @@ impl Terms {
         self.slice(self.join(limbs), 0, width)
     }
 
-    /// A sum or a difference of two limbs, and its carry as a limb.
-    fn carrying(&self, a: Term, b: Term, subtracts: bool) -> (Term, Term) {
-        let (result, carry) = self.checked_sum(a, b, subtracts, false);
-        (result, self.zero_extend(carry, self.width(a)))
+    /// A sum of two limbs, and its carry as a limb.
+    fn carrying(&self, a: Term, b: Term) -> (Term, Term) {
+        let (result, carry) = self.checked_sum(a, b, false, false);
+        (result, self.zero_extend(carry, 64))
     }
 
     pub(super) fn wide_sum(&self, a: Term, b: Term, subtracts: bool) -> Term {
-        let mut carry = self.number(0, 64);
+        let mut carry = self.bit(false);
         let limbs = self.split(a, 64).into_iter().zip(self.split(b, 64)).map(|(a, b)| {
-            let (partial, first) = self.carrying(a, b, subtracts);
-            let (limb, second) = self.carrying(partial, self.slice(carry, 0, self.width(a)), subtracts);
-            carry = self.or(first, second);
+            let limb;
+            (limb, carry) = self.carried_sum(a, b, carry, subtracts);
             limb
         });
         self.law("wide-sum", self.join(limbs))
+    }
+
+    /// A product of two limbs as one signed multiplication, if both factors are signed numbers of one limb.
+    pub fn signed_product(&self, a: Term, b: Term) -> Option<Term> {
+        let width = Some(self.width(a)).filter(|width| (65..=128).contains(width))?;
+        let low = |term| Some(self.slice(term, 0, 64)).filter(|&low| self.sign_extend(low, width) == term);
+        let (x, y) = (low(a)?, low(b)?);
+        let has_sign = [a, b].into_iter().any(|term| self.significant(term) > 64);
+        let limbs = || vec![self.multiply(x, y), self.high_product(x, y, true)];
+        has_sign.then(|| self.law("signed-product", self.of_limbs(limbs(), width)))
     }
 
     pub(super) fn wide_product(&self, a: Term, b: Term) -> Term {
@@ -35,8 +44,8 @@ impl Terms {
         for (row, factor) in self.limbs(b, false).into_iter().enumerate() {
             let mut carry = zero;
             for (&limb, place) in left.iter().zip(&mut product[row..]) {
-                let (partial, first) = self.carrying(*place, self.multiply(limb, factor), false);
-                let (sum, second) = self.carrying(partial, carry, false);
+                let (partial, first) = self.carrying(*place, self.multiply(limb, factor));
+                let (sum, second) = self.carrying(partial, carry);
                 *place = sum;
                 carry = self.add(self.high_product(limb, factor, false), self.add(first, second));
             }

@@ -228,6 +228,11 @@ impl Terms {
         self.join(pairs.map(|(own, other)| if self.node(own) == Node::Undefined { other } else { own }))
     }
 
+    /// `term` without the upper bits that are known to be zero, but for one.
+    pub fn trimmed(&self, term: Term) -> Term {
+        self.slice(term, 0, self.significant(term).max(1))
+    }
+
     /// How many of the low bits are not known to be zero.
     #[inline]
     pub(super) fn significant(&self, term: Term) -> u32 {

@@ -65,7 +65,7 @@ impl<'a> Walk<'a> {
     }
 
     /// What is written of the function that a call names.
-    fn declaration(&self, inst: Inst, callee: Term) -> Option<&'a source::Prototype> {
+    pub(super) fn declaration(&self, inst: Inst, callee: Term) -> Option<&'a source::Prototype> {
         self.source.constant(self.source.operands(inst)[0])?;
         let Node::Place(Place::Global(global)) = self.t.node(callee) else { return None };
         if let GlobalKind::Function(prototype) = &self.ir.module.globals[global as usize].kind {

@@ -55,7 +55,10 @@ impl<'a> Walk<'a> {
             kept.first_claim.resize(value.index() + 1, position);
         }
         kept.first_claim.resize(count + 1, witness.claims.len() as u32);
-        ensure!(witness.merges.is_sorted_by_key(|it| (it.block, it.variable)), "source", "the witness is out of order");
+        let is_in_order = witness.merges.is_sorted_by_key(|it| (it.block, it.variable))
+            && witness.counters.is_sorted_by_key(|it| it.block)
+            && witness.totals.is_sorted_by_key(|it| it.0);
+        ensure!(is_in_order, "source", "the witness is out of order");
         Ok(())
     }
 

@@ -26,7 +26,7 @@ struct Choices {
 
 impl<'a> Walk<'a> {
     /// The instructions that get their values from the edge: the phis, and a `landingpad`.
-    fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + use<'a> {
+    pub(super) fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + use<'a> {
         let source = self.source;
         source.insts(block).take_while(|&inst| matches!(source[inst].op, Op::Phi | Op::LandingPad { .. }))
     }
@@ -50,6 +50,7 @@ impl<'a> Walk<'a> {
             let (value, width) = (self.source.result(phi), self.ir.width(self.source[phi].ty));
             let term = self.receive(width, self.holders(value))?;
             self.set(value, term);
+            self.receive_totals(value, term)?;
         }
         for merges in self.merges(self.block) {
             let term = self.receive(merges[0].bits, merges.iter().flat_map(|merge| merge.holder))?;
@@ -60,7 +61,7 @@ impl<'a> Walk<'a> {
                 self.machine.define(parameter, self.t.unknown(self.machine.width_of(parameter)));
             }
         }
-        Ok(())
+        self.receive_counters()
     }
 
     /// An unknown of `width` bits, of which each of the `holders` gets its part.
@@ -129,8 +130,8 @@ impl<'a> Walk<'a> {
         let is_plain = |exit: &Exit| match (self.source.targets(inst), operands, self.target_of(exit)) {
             (&[only], [], target) => target == Some(only),
             (&[yes, no], &[condition], Some(target)) if matches!(self.source[inst].op, Op::Branch) => {
-                target == yes && exit.condition == condition.term
-                    || target == no && exit.condition == t.not(condition.term)
+                target == yes && t.is_same_test(exit.condition, condition.term)
+                    || target == no && t.is_same_test(exit.condition, t.not(condition.term))
             }
             _ => false,
         };
@@ -226,6 +227,7 @@ impl<'a> Walk<'a> {
             let wanted = self.promoted_value(self.merged_variable(&merges[0])?, merges[0].bits);
             self.check_passed(&mut passed, wanted, merges.iter().flat_map(|merge| merge.holder))?;
         }
+        self.check_invariants(target, &mut passed)?;
         if !self.promoted.is_empty() {
             self.kept.edges.push((target, self.block));
         }
@@ -254,7 +256,7 @@ impl<'a> Walk<'a> {
     }
 
     /// What `phi` gets from the current block.
-    fn incoming(&mut self, phi: Inst) -> Checked<Term> {
+    pub(super) fn incoming(&mut self, phi: Inst) -> Checked<Term> {
         if let Op::LandingPad { .. } = self.source[phi].op {
             let Some(landed) = self.landed else {
                 reject!("source", "the code enters a landing pad with no exception")
@@ -285,7 +287,7 @@ impl<'a> Walk<'a> {
 }
 
 /// What an edge passes to the parameters of its target.
-struct Passed<'a> {
+pub(super) struct Passed<'a> {
     parameters: &'a [regcert_model::Value],
     arguments: &'a [Term],
     /// Where the next search starts. They are mostly asked for in order.
@@ -293,7 +295,7 @@ struct Passed<'a> {
 }
 
 impl Passed<'_> {
-    fn to(&mut self, parameter: regcert_model::Value) -> Option<Term> {
+    pub fn to(&mut self, parameter: regcert_model::Value) -> Option<Term> {
         let position =
             (self.next..self.parameters.len()).chain(0..self.next).find(|&at| self.parameters[at] == parameter)?;
         self.next = position + 1;

@@ -69,7 +69,12 @@ impl Walk<'_> {
         let before = &readable[..readable.partition_point(|it| (it.base, it.start) <= (base, start))];
         let covers =
             |it: &Readable| end <= it.end && (!needs_alignment || it.is_aligned && (start - it.start) % 16 == 0);
-        let is_safe = before.iter().rev().take_while(|it| it.base == base).any(covers);
+        // One load may also stand for several that follow one another in memory.
+        let run =
+            || readable[before.len().saturating_sub(1)..].iter().take_while(|it| it.base == base && it.start < end);
+        let reach = || run().fold(start, |reached, it| if it.start <= reached { reached.max(it.end) } else { reached });
+        let is_safe =
+            before.iter().rev().take_while(|it| it.base == base).any(covers) || !needs_alignment && reach() >= end;
         let aligned = if needs_alignment { " aligned" } else { "" };
         ensure!(
             is_safe,

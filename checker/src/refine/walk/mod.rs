@@ -14,9 +14,11 @@ mod claims;
 mod edges;
 mod entry;
 mod exceptions;
+mod invariants;
 mod loops;
 mod memory;
 mod promoted;
+mod root;
 mod stack;
 mod target;
 mod variadic;
@@ -46,6 +48,8 @@ pub(super) struct Buffers {
     /// By source block: the one from which it was first reached.
     parents: Vec<Option<Block>>,
     pending: Vec<Block>,
+    /// By counter: what the next edge to its block must pass, once one has.
+    counts: Vec<Option<Term>>,
     /// The edges of the source that the code can take, as target and origin.
     edges: Vec<(Block, Block)>,
     /// For the phis with many entries: the position of the entry for each block.
@@ -130,6 +134,7 @@ impl<'a> Walk<'a> {
     fn blocks(&mut self) -> Checked {
         refill(&mut self.kept.values, self.source.value_count(), None);
         refill(&mut self.kept.parents, self.source.blocks.len(), None);
+        refill(&mut self.kept.counts, self.witness.counters.len(), None);
         self.kept.pending.clear();
         self.kept.edges.clear();
         self.kept.entries = FxHashMap::default();
@@ -202,6 +207,11 @@ impl<'a> Walk<'a> {
             (op, _) if op.is_terminator() => return self.terminator(inst, operands).map(|()| Flow::Ends),
             (Op::Load(access), [_]) => self.load(defined(0), ty, access)?,
             (Op::Store(access), &[value, _]) => return self.store(defined(1), value, access).map(|()| Flow::Continues),
+            (Op::Call(site), &[callee, _])
+                if self.is_square_root(inst, site, callee.term) && self.machine.fork()?.is_some() =>
+            {
+                self.square_root(inst, site, operands)?
+            }
             (Op::Call(site), [_, ..]) => self.call(inst, site, operands)?,
             (Op::Alloca(align, element), _) => self.alloca(inst, align, element, operands.first().copied())?,
             (Op::AtomicRmw(op, access), &[_, value]) => self.update(op, access, defined(0), value.with(defined(1)))?,

@@ -3,7 +3,7 @@
 //! Where the low bits of a result depend only on the low bits of the inputs, no more are computed than are kept.
 
 use regcert_model::x64::reg::{RAX, RDX};
-use regcert_model::x64::{Access, Arg, Op};
+use regcert_model::x64::{Access, Arg, Cond, Op};
 
 use super::{Flags, Machine, Risk, Stop};
 use crate::certify::fault::{Checked, ensure, reject};
@@ -31,6 +31,12 @@ impl Machine<'_> {
             Op::Bswap if size >= 32 => t.reversed(self.read(0, size)?, 8),
             Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Neg => self.arithmetic(kept)?,
             Op::Imul if self.code.args[1] != Arg::None => self.arithmetic(kept)?,
+            Op::Adc | Op::Sbb => {
+                let (a, b, carry) = (self.read(0, kept)?, self.read(1, kept)?, self.flags.condition(t, Cond::B));
+                let (result, carry) = t.carried_sum(a, b, carry, op == Op::Sbb);
+                self.flags = if kept == size { Flags::Carry(carry) } else { Flags::Unknown };
+                result
+            }
             Op::Shl => self.shift(kept)?,
             Op::Shr | Op::Sar | Op::Rol | Op::Ror | Op::Shld | Op::Shrd => self.shift(size)?,
             Op::Shlx | Op::Shrx | Op::Sarx => {

@@ -25,6 +25,14 @@ enum Lanewise {
     },
     Multiply,
     MultiplyLowHalves,
+    MultiplyHigh {
+        signed: bool,
+    },
+    /// The sum of the signed products of the halves.
+    MultiplyPairs,
+    /// The sum of the distances between the bytes.
+    Distance,
+    Average,
     Extreme {
         is_least: bool,
         signed: bool,
@@ -46,7 +54,7 @@ fn lanewise(op: Op) -> Option<(Lanewise, u32, bool)> {
         (Pick(GREATER), [Maxss, Maxsd, Maxps, Maxpd]),
         (Relate, [Cmpss, Cmpsd, Cmpps, Cmppd]),
     ];
-    let integers: [(Lanewise, u32, &[Op]); 14] = [
+    let integers: [(Lanewise, u32, &[Op]); 19] = [
         (Lanewise::Add, 8, &[Paddb, Paddw, Paddd, Paddq]),
         (Subtract, 8, &[Psubb, Psubw, Psubd, Psubq]),
         (saturate(false, true), 8, &[Paddsb, Paddsw]),
@@ -55,6 +63,11 @@ fn lanewise(op: Op) -> Option<(Lanewise, u32, bool)> {
         (saturate(true, false), 8, &[Psubusb, Psubusw]),
         (Multiply, 16, &[Pmullw, Pmulld]),
         (MultiplyLowHalves, 64, &[Pmuludq]),
+        (MultiplyHigh { signed: true }, 16, &[Pmulhw]),
+        (MultiplyHigh { signed: false }, 16, &[Pmulhuw]),
+        (MultiplyPairs, 32, &[Pmaddwd]),
+        (Distance, 64, &[Psadbw]),
+        (Average, 8, &[Pavgb, Pavgw]),
         (Extreme { is_least: true, signed: false }, 8, &[Pminub, Pminuw, Pminud]),
         (Extreme { is_least: false, signed: false }, 8, &[Pmaxub, Pmaxuw, Pmaxud]),
         (Extreme { is_least: true, signed: true }, 8, &[Pminsb, Pminsw, Pminsd]),
@@ -71,6 +84,10 @@ impl Lanewise {
     fn apply(self, t: &Terms, a: Term, b: Term, selector: usize) -> Term {
         let width = t.width(a);
         let low_half = |term| t.zero_extend(t.slice(term, 0, width / 2), width);
+        let total = |part, of: &dyn Fn(Term, Term) -> Term| {
+            let parts = t.split(a, part).into_iter().zip(t.split(b, part));
+            t.zero_extend(parts.fold(t.number(0, 32), |sum, (a, b)| t.add(sum, of(a, b))), width)
+        };
         match self {
             Self::Float(function) => t.float(function, a, b),
             Self::Pick(relation) => t.choose(t.floats_relate(relation, a, b), a, b),
@@ -83,6 +100,13 @@ impl Lanewise {
             Self::Saturate { subtracts, signed } => t.saturating_sum(a, b, subtracts, signed),
             Self::Multiply => t.multiply(a, b),
             Self::MultiplyLowHalves => t.multiply(low_half(a), low_half(b)),
+            Self::MultiplyHigh { signed } => t.high_product(a, b, signed),
+            Self::MultiplyPairs => total(16, &|a, b| t.multiply(t.sign_extend(a, 32), t.sign_extend(b, 32))),
+            Self::Distance => total(8, &|a, b| {
+                let difference = t.subtract(t.zero_extend(a, 32), t.zero_extend(b, 32));
+                t.negate_if(t.top(difference), difference)
+            }),
+            Self::Average => t.average(a, b),
             Self::Extreme { is_least, signed } => t.extreme(a, b, is_least, signed),
             Self::Equal => t.fill(t.equal(a, b), width),
             Self::Greater => t.fill(t.less(b, a), width),
@@ -121,6 +145,14 @@ impl Machine<'_> {
             Sqrtps | Sqrtpd => self.each_lane(1, width, |lane| t.convert(Function::SquareRoot, lane, width))?,
             Cvtdq2ps => self.each_lane(1, 32, |lane| t.convert(Function::SignedToFloat, lane, 32))?,
             Cvttps2dq => self.each_lane(1, 32, |lane| t.convert(Function::FloatToSigned, lane, 32))?,
+            Cvtps2pd | Cvtdq2pd => {
+                let function = if op == Cvtps2pd { Function::FloatToFloat } else { Function::SignedToFloat };
+                t.join(t.split(self.read(1, 64)?, 32).into_iter().map(|lane| t.convert(function, lane, 64)))
+            }
+            Cvtpd2ps | Cvttpd2dq => {
+                let function = if op == Cvtpd2ps { Function::FloatToFloat } else { Function::FloatToSigned };
+                t.zero_extend(self.each_lane(1, 64, |lane| t.convert(function, lane, 32))?, 128)
+            }
             _ if let Some((kind, width, is_scalar)) = lanewise(op) => self.in_pairs(kind, width, is_scalar)?,
             _ if let Some(moved) = self.move_lanes()? => moved,
             _ => return Ok(false),
@@ -171,8 +203,12 @@ impl Machine<'_> {
         let shifts = [Psllw, Pslld, Psllq, Pslldq, Psrlw, Psrld, Psrlq, Psrldq, Psraw, Psrad];
         let unpacks = [Punpcklbw, Punpcklwd, Punpckldq, Punpcklqdq, Punpckhbw, Punpckhwd, Punpckhdq, Punpckhqdq];
         Ok(Some(match op {
-            _ if let Some(at) = position(&shifts).filter(|_| self.code.args[1] == Arg::Imm) => {
+            _ if let Some(at) = position(&shifts) => {
                 let (shift, width) = ([Shift::Left, Shift::Right, Shift::Arithmetic][at / 4], 16 << (at % 4));
+                if self.code.args[1] != Arg::Imm && width < 128 {
+                    let count = t.trimmed(self.read(1, 64)?);
+                    return self.each_lane(0, width, |lane| t.shift(shift, lane, count)).map(Some);
+                }
                 // A whole register moves by bytes.
                 let count = if width == 128 { 8 * imm } else { imm };
                 self.each_lane(0, width, |lane| t.shift_by(shift, lane, count as u64))?
@@ -200,6 +236,11 @@ impl Machine<'_> {
             Pshufd => {
                 let lanes = self.lanes(1, 32)?;
                 t.join((0..4).map(|field| picked(&lanes, field)))
+            }
+            Pshuflw | Pshufhw => {
+                let (lanes, first) = (self.lanes(1, 16)?, if op == Pshuflw { 0 } else { 4 });
+                let half = t.join((0..4).map(|field| picked(&lanes[first..], field)));
+                t.replace(t.join(lanes), 16 * first as u32, half)
             }
             Shufps => {
                 let halves = [self.lanes(0, 32)?, self.lanes(1, 32)?];

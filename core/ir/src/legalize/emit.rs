@@ -1,6 +1,7 @@
 //! Shorthands for expansions. Each legalizes what it emits, and skips the operations that limbs of zero make idle.
 
 use super::Legalizer;
+use super::bounds::uniform_number;
 use crate::{BinaryOp, CastOp, Constant, FloatPredicate, IntPredicate, Intrinsic, Op, Type, Value};
 
 impl Legalizer<'_> {
@@ -64,6 +65,7 @@ impl Legalizer<'_> {
 
     pub fn is_zero(&self, value: Value) -> bool {
         self.out.function().bits(value) == Some(0)
+            || self.ty(value).is_vector() && uniform_number(self.out.function(), value) == Some(0)
     }
 
     pub fn op(&mut self, op: Op, operands: &[Value], result: Type) -> Value {
@@ -137,6 +139,15 @@ impl Legalizer<'_> {
         let extension = if signed { CastOp::SExt } else { CastOp::ZExt };
         let op = if bits < self.width(value) { CastOp::Trunc } else { extension };
         self.cast(op, value, self.ty(value).with_scalar(Type::Int(bits as u16)))
+    }
+
+    /// The same for a vector, where a constant stays one.
+    pub fn resize_lanes(&mut self, vector: Value, bits: u32, signed: bool) -> Value {
+        let number = uniform_number(self.out.function(), vector);
+        match number.map(|number| if signed { number } else { self.number(vector).unwrap_or(0) as i64 }) {
+            Some(number) => self.int(self.ty(vector).with_scalar(Type::Int(bits as u16)), number),
+            None => self.resize(vector, bits, signed),
+        }
     }
 
     /// An intrinsic whose result has the type of its first operand.

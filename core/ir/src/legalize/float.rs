@@ -5,7 +5,7 @@ use super::Legalizer;
 use crate::CastOp::{self, *};
 use crate::FloatPredicate::{self, *};
 use crate::Intrinsic::{self, *};
-use crate::{BinaryOp, IntPredicate, Op, Type, Value};
+use crate::{BinaryOp, Call, IntPredicate, Op, Passing, Tail, Type, Value};
 
 /// libgcc's name for a format.
 fn mode(ty: Type) -> &'static str {
@@ -90,6 +90,24 @@ impl Legalizer<'_> {
             (Op::Intrinsic(which @ (MinNum | MaxNum | Minimum | Maximum)), &[a, b]) => self.float_extreme(which, a, b),
             _ => return None,
         })
+    }
+
+    /// A call of `sqrt` or `sqrtf`. Only for a number below zero does that more than the instruction: it sets `errno`.
+    pub fn square_root(&mut self, mut call: Call, callee: Value, number: Value) -> Value {
+        let (ty, root) = (self.ty(number), self.intrinsic(Sqrt, &[number]));
+        let zero = self.int(ty, 0);
+        let is_plain = self.fcmp(Oge, number, zero);
+        let (before, slow, after) = (self.out.current_block(), self.out.block(), self.out.block());
+        self.out.branch(is_plain, after, slow);
+        self.out.switch_to(slow);
+        (call.tail, call.attributes.cold) = (Tail::Never, true);
+        let called = self.out.call_with(call, &[Passing::Plain], callee, &[number], &[ty])[0];
+        self.out.jump(after);
+        self.out.switch_to(after);
+        let either = self.out.phi(ty);
+        self.out.add_entry(either, before, root);
+        self.out.add_entry(either, slow, called);
+        either
     }
 
     fn on_bits(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {

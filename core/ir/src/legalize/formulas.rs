@@ -126,7 +126,7 @@ impl Legalizer<'_> {
     }
 
     /// Sums bits into pairs, nibbles and bytes; a multiplication then sums the bytes.
-    fn population(&mut self, value: Value) -> Value {
+    pub fn population(&mut self, value: Value) -> Value {
         let (odd, _) = self.alternate_fields(value, 1);
         let pairs = self.binary(Sub, value, odd);
         let (odd, even) = self.alternate_fields(pairs, 2);
@@ -134,7 +134,7 @@ impl Legalizer<'_> {
         let lowered = self.by(LShr, nibbles, 4);
         let sums = self.binary(Add, nibbles, lowered);
         let bytes = self.by(And, sums, 0x0f0f_0f0f_0f0f_0f0f_i64);
-        let total = self.by(Mul, bytes, 0x0101_0101_0101_0101_i64);
+        let total = if self.width(value) == 8 { bytes } else { self.by(Mul, bytes, 0x0101_0101_0101_0101_i64) };
         self.by(LShr, total, self.width(value) - 8)
     }
 

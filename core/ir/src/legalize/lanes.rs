@@ -1,5 +1,7 @@
 //! Moving lanes: into and out of registers, between masks and `i1`s, and by shuffles.
 
+use rustc_hash::FxHashMap;
+
 use super::Legalizer;
 use super::parts::{Holding, holding};
 use crate::{CastOp, Constant, IntPredicate, Lane, Op, Type, Value};
@@ -11,7 +13,7 @@ impl Legalizer<'_> {
         self.out.emit(Op::ExtractElement, &[register, index], self.ty(register).scalar())
     }
 
-    fn with_register_lane(&mut self, register: Value, lane: usize, scalar: Value) -> Value {
+    pub fn with_register_lane(&mut self, register: Value, lane: usize, scalar: Value) -> Value {
         let ty = self.ty(register);
         let (scalar, index) = (self.cast(CastOp::PtrToInt, scalar, ty.scalar()), self.int(Type::I32, lane as i64));
         self.out.emit(Op::InsertElement, &[register, scalar, index], ty)
@@ -88,7 +90,7 @@ impl Legalizer<'_> {
     /// A vector of `i1` as a mask with lanes of this width.
     pub fn mask(&mut self, vector: Value, bits: u32) -> Value {
         if let Some(parts) = self.parts.get(&vector).filter(|_| !self.known_lanes.contains_key(&vector)) {
-            return self.resize(parts[0], bits, true);
+            return self.resize_mask(parts[0], bits);
         }
         let lanes = self.lanes(vector);
         self.mask_of_lanes(&lanes, self.ty(vector).with_scalar(Type::Int(bits as u16)))
@@ -178,7 +180,9 @@ impl Legalizer<'_> {
                     Some((inputs[input].as_ref()?[lane / part.lanes()], lane % part.lanes()))
                 };
                 let sources: Vec<_> = picks.iter().map(locate).collect();
-                let registers = sources.chunks(part.lanes()).map(|sources| self.gather(sources, part)).collect();
+                let mut gathered = FxHashMap::default();
+                let mut gather = |sources| *gathered.entry(sources).or_insert_with(|| self.gather(sources, part));
+                let registers = sources.chunks(part.lanes()).map(&mut gather).collect();
                 self.join(to, registers)
             }
             _ => {

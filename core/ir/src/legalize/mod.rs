@@ -5,16 +5,22 @@
 //! the output uses it.
 
 mod atomic;
+mod bounds;
 mod calls;
 mod convention;
 mod emit;
 mod float;
 mod formulas;
+mod idioms;
 mod integer;
 mod lanes;
+mod machine;
 mod parts;
 mod poison;
+mod products;
 mod protector;
+mod resize;
+mod totals;
 mod trace;
 mod variadic;
 mod vector;
@@ -28,8 +34,8 @@ pub use trace::{Piece, Trace};
 
 use crate::error::Result;
 use crate::{
-    BinaryOp, Block, Builder, CastOp, Cfg, Constant, Convention, Error, ErrorKind, Function, Inst, Intrinsic, Module,
-    Op, Span, Type, Value, limits,
+    BinaryOp, Block, Builder, CastOp, Cfg, Constant, Convention, Error, ErrorKind, Flags, Function, Inst, Intrinsic,
+    Module, Op, Span, Type, Value, limits,
 };
 
 /// Legalizes a verified function. `c` is what [`Convention::C`] means: `SysV` or `Win64`.
@@ -47,6 +53,7 @@ use crate::{
 ///   them, any `shufflevector` of one type, `extractelement` and `insertelement` at a constant lane, and the arithmetic
 ///   that SSE2 has. A vector of `i1` exists only between a comparison and its one use: a `sext` to the operands' width,
 ///   or the `bitcast` to `i16` of `icmp slt <16 x i8> x, 0`.
+/// - Calls of [`Builtin::Machine`](crate::Builtin::Machine), for the instructions that the IR has no word for.
 /// - Phis, calls, returns, and selects with one condition, on all of those. Results always fit in registers.
 ///
 /// Where the function's features allow, there are also `ctpop`, and the minima, maxima and comparisons of SSE4.
@@ -72,6 +79,7 @@ pub fn legalize_traced(module: &Module, mut function: Function, c: Convention) -
     trace.shift = function.values.len() as u32 - trace.first_new.0;
     trace.first_new.0 += trace.shift;
     let features = module.details(function.symbol).features;
+    let totals = totals::find(&function);
     let (out, blocks) = Builder::reopen(function);
     let mut legalizer = Legalizer {
         module,
@@ -81,6 +89,7 @@ pub fn legalize_traced(module: &Module, mut function: Function, c: Convention) -
         parts: FxHashMap::default(),
         known_lanes: FxHashMap::default(),
         replaced: FxHashMap::default(),
+        totals,
         split_phis: Vec::new(),
         leaving,
         passed_on: None,
@@ -112,6 +121,8 @@ struct Legalizer<'a> {
     known_lanes: FxHashMap<Value, Vec<Value>>,
     /// The new value for each result of an instruction that was expanded.
     replaced: FxHashMap<Value, Value>,
+    /// The vectors of which only the sum of the lanes counts, each with the register that has that sum once it is made.
+    totals: FxHashMap<Value, Option<Value>>,
     /// Each phi of an illegal type, with the phis of its leaves.
     split_phis: Vec<(Inst, Vec<Value>)>,
     leaving: calls::Leaving,
@@ -184,6 +195,7 @@ fn stays(function: &Function, inst: Inst) -> bool {
     let types = function.operands(inst).iter().map(|&value| function.ty(value)).chain(results.clone());
     is_legal(function[inst].op, types)
         && match function[inst].op {
+            Op::Call(_) if function[inst].flags.contains(Flags::SQUARE_ROOT) => false,
             Op::Call(site) => calls::are_returned_as_they_are(results, function[site].convention),
             _ => true,
         }
@@ -241,11 +253,23 @@ impl Legalizer<'_> {
         self.replaced.get(&old).copied().unwrap_or(old)
     }
 
+    /// An operand of the source.
+    fn given(&mut self, old: Value) -> Value {
+        self.settled(self.current(old))
+    }
+
     fn expand(&mut self, inst: Inst) {
+        if !self.totals.is_empty() && self.expand_total(inst) {
+            return;
+        }
+        if let Some(new) = self.idiom(inst) {
+            self.replaced.insert(self.out.function().result(inst), new);
+            return;
+        }
         let mut operands = self.out.function().operands(inst).to_vec();
         if self.out.function()[inst].op != Op::Phi {
             for operand in &mut operands {
-                *operand = if self.has_room() { self.settled(self.current(*operand)) } else { return };
+                *operand = if self.has_room() { self.given(*operand) } else { return };
             }
         }
         let function = self.out.function();
@@ -266,6 +290,9 @@ impl Legalizer<'_> {
             Op::Call(site) if self.module.builtin_of(function, inst).is_some() => {
                 let (call, passing) = (function[site], function.passing(site).to_vec());
                 self.out.call_with(call, &passing, operands[0], &operands[1..], &types)
+            }
+            Op::Call(site) if function[inst].flags.contains(Flags::SQUARE_ROOT) => {
+                vec![self.square_root(function[site], operands[0], operands[1])]
             }
             Op::Call(site) => self.call_site(inst, site, &operands, &types),
             Op::Return => return self.ret(&operands),
@@ -342,11 +369,14 @@ impl Legalizer<'_> {
             let function = self.out.function();
             let entries: Vec<_> =
                 function.targets(phi).iter().copied().zip(function.operands(phi).iter().copied()).collect();
-            let mut by_source = FxHashMap::default();
+            let (mut by_source, is_total) = (FxHashMap::default(), self.totals.contains_key(&function.result(phi)));
             for (source, value) in entries {
                 let exit = exits[source.index()];
                 self.out.switch_to(exit);
-                let values = by_source.entry(source).or_insert_with(|| self.leaves(self.current(value)));
+                let values = by_source.entry(source).or_insert_with(|| match is_total {
+                    true => vec![self.total_of(value)],
+                    false => self.leaves(self.current(value)),
+                });
                 leaves.iter().zip(values).for_each(|(&leaf, value)| self.out.add_entry(leaf, exit, *value));
                 self.noted += leaves.len();
                 self.outcome()?;
@@ -362,6 +392,7 @@ impl Legalizer<'_> {
         }
         let mut function = self.out.finish();
         function.replace_uses(&self.replaced.iter().map(|(&old, &new)| (old, new)).collect::<Vec<_>>());
-        Ok((function, Trace { replaced: self.replaced, parts: self.parts, known_lanes: self.known_lanes, ..trace }))
+        let Self { replaced, parts, known_lanes, totals, .. } = self;
+        Ok((function, Trace { replaced, parts, known_lanes, totals, is_changed: true, ..trace }))
     }
 }

@@ -121,6 +121,9 @@ impl Legalizer<'_> {
 
     /// A `bitcast`, which also takes pointers as their bits.
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+        if self.ty(value) == to {
+            return value;
+        }
         let in_registers = |ty| match holding(ty) {
             Holding::Registers(part, _) | Holding::Bits(part @ QUADWORDS) => Some(part),
             _ => None,
@@ -244,8 +247,17 @@ impl Legalizer<'_> {
         };
         let [registers, rest] = memory_pieces(ty);
         let mut parts: Vec<_> = registers.into_iter().map(|register| piece(self, register)).collect();
-        let rest: Vec<_> = rest.into_iter().map(|integer| piece(self, integer)).collect();
+        let rest: Vec<_> = rest.into_iter().map(|scalar| piece(self, scalar)).collect();
         match holding(ty) {
+            Holding::Registers(part, _)
+                if let [float] = rest[..]
+                    && self.ty(float).is_float() =>
+            {
+                let cleared = self.int(lowest_in(self.ty(float)), 0);
+                let register = self.with_register_lane(cleared, 0, float);
+                parts.push(self.reinterpret(register, part));
+                self.join(ty, parts)
+            }
             Holding::Registers(part, _) | Holding::Bits(part @ QUADWORDS) => {
                 if !rest.is_empty() {
                     let bits = self.concatenate(&rest, (ty.bits() % 128).next_multiple_of(64));
@@ -282,7 +294,12 @@ impl Legalizer<'_> {
                 piece(self, offset, register);
             }
         }
-        if !rest.is_empty() {
+        if let [(offset, float @ (Type::Float | Type::Double))] = rest[..] {
+            let last = self.parts(value)[registers.len()];
+            let register = self.reinterpret(last, lowest_in(float));
+            let lowest = self.register_lane(register, 0);
+            piece(self, offset, lowest);
+        } else if !rest.is_empty() {
             let bits = self.as_integer(value);
             let limbs = self.quadwords(bits);
             for (offset, integer) in rest {
@@ -293,7 +310,13 @@ impl Legalizer<'_> {
     }
 }
 
-/// The whole registers of a type in memory, and then the integers that cover the rest; each with its offset.
+/// The type of a register with lanes of this float.
+fn lowest_in(float: Type) -> Type {
+    float.with_lanes(128 / float.bits() as usize)
+}
+
+/// The whole registers of a type in memory, and then the integers that cover the rest; each with its offset. A rest that
+/// one instruction moves to or from a register is a float.
 fn memory_pieces(ty: Type) -> [Vec<(u32, Type)>; 2] {
     let registers = match holding(ty) {
         Holding::Registers(part, _) | Holding::Bits(part @ QUADWORDS) => {
@@ -302,6 +325,9 @@ fn memory_pieces(ty: Type) -> [Vec<(u32, Type)>; 2] {
         _ => Vec::new(),
     };
     let (mut rest, mut offset) = (Vec::new(), 16 * registers.len() as u32);
+    if let (Holding::Registers(..), bytes @ (4 | 8)) = (holding(ty), ty.store_size() - offset) {
+        return [registers, vec![(offset, if bytes == 4 { Type::Float } else { Type::Double })]];
+    }
     while offset < ty.store_size() {
         let bytes = 1 << (ty.store_size() - offset).min(8).ilog2();
         rest.push((offset, Type::Int(8 * bytes)));

@@ -19,39 +19,68 @@ pub struct Piece {
     pub stride: u32,
 }
 
+impl Piece {
+    /// One that is no mask.
+    pub fn new(value: Value, offset: u32, bits: u32) -> Self {
+        Self { value, offset, bits, stride: 1 }
+    }
+}
+
 /// What legalization did to the values of one function. Blocks keep their numbers, if all were reachable.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Trace {
     /// The values from here on were made by legalization, and so were the parameters if the signature changed.
     pub first_new: Value,
+    /// Whether there was anything to do.
+    pub is_changed: bool,
     /// How many new parameters stand before the old values.
     pub(super) shift: u32,
     pub(super) replaced: FxHashMap<Value, Value>,
     pub(super) parts: FxHashMap<Value, Vec<Value>>,
     pub(super) known_lanes: FxHashMap<Value, Vec<Value>>,
+    pub(super) totals: FxHashMap<Value, Option<Value>>,
 }
 
 impl Trace {
     /// That of a function which has not changed.
     pub(super) fn unchanged(function: &Function) -> Self {
-        let (replaced, parts, known_lanes) = Default::default();
-        Self { first_new: Value::new(function.values.len()), shift: 0, replaced, parts, known_lanes }
+        let (replaced, parts, known_lanes, totals) = Default::default();
+        Self {
+            first_new: Value::new(function.values.len()),
+            is_changed: false,
+            shift: 0,
+            replaced,
+            parts,
+            known_lanes,
+            totals,
+        }
+    }
+
+    /// The number that `old` has now, whether or not it is still in use.
+    #[inline]
+    pub fn renumbered(&self, old: Value) -> Value {
+        Value(old.0 + self.shift)
+    }
+
+    /// The register whose lanes add up to the same as those of `old`, if nothing holds those.
+    pub fn total(&self, old: Value) -> Option<Value> {
+        if self.totals.is_empty() { None } else { *self.totals.get(&self.renumbered(old))? }
     }
 
     /// How many bits `old` has.
     #[inline]
     pub fn width(&self, legalized: &Function, old: Value) -> u32 {
-        legalized.ty(Value(old.0 + self.shift)).bits()
+        legalized.ty(self.renumbered(old)).bits()
     }
 
     /// Appends the values of the `legalized` function that hold `old`, leaving out constants. A vector that was packed
     /// from scalars is held twice: in its registers, and in those scalars.
     #[inline]
     pub fn pieces(&self, legalized: &Function, old: Value, pieces: &mut Vec<Piece>) {
-        let old = Value(old.0 + self.shift);
+        let old = self.renumbered(old);
         let value = self.replaced.get(&old).copied().unwrap_or(old);
-        self.collect(legalized, Piece { value, offset: 0, bits: legalized.ty(old).bits(), stride: 1 }, pieces);
+        self.collect(legalized, Piece::new(value, 0, legalized.ty(old).bits()), pieces);
     }
 
     fn collect(&self, function: &Function, whole: Piece, pieces: &mut Vec<Piece>) {

@@ -3,16 +3,17 @@
 use regcert_model::source::{Feature, Features};
 
 use super::Legalizer;
+use super::bounds::uniform_number;
 use super::parts::{Holding, holding};
 use crate::BinaryOp::{self, *};
 use crate::Intrinsic::{self, *};
 use crate::{CastOp, FloatPredicate, IntPredicate, Lane, Op, Type, Value};
 
-fn in_registers(ty: Type) -> bool {
+pub(super) fn in_registers(ty: Type) -> bool {
     matches!(holding(ty), Holding::Registers(..))
 }
 
-fn is_mask(ty: Type) -> bool {
+pub(super) fn is_mask(ty: Type) -> bool {
     matches!(holding(ty), Holding::Mask(_))
 }
 
@@ -21,7 +22,7 @@ fn is_native(op: Op, lane: Lane, features: Features) -> bool {
     match op {
         Op::Intrinsic(UMin | UMax | SMin | SMax) if features.contains(Feature::Sse41) => lane != Lane::Int(64),
         Op::Binary(Add | Sub | And | Or | Xor | FAdd | FSub | FMul | FDiv) | Op::Intrinsic(Sqrt) => true,
-        Op::Binary(Mul) => lane != Lane::Int(8),
+        Op::Binary(Mul) => lane == Lane::Int(16) || lane == Lane::Int(32) && features.contains(Feature::Sse41),
         Op::Intrinsic(SAddSat | UAddSat | SSubSat | USubSat) => matches!(lane, Lane::Int(8 | 16)),
         Op::Intrinsic(UMin | UMax) => lane == Lane::Int(8),
         Op::Intrinsic(SMin | SMax) => lane == Lane::Int(16),
@@ -69,11 +70,18 @@ impl Legalizer<'_> {
             }
             _ if !in_registers(ty) => None,
             _ if is_native(op, ty.lane(), self.features) => Some(self.by_register(op, operands, result)),
+            (Op::Binary(Mul), &[left, right]) => Some(self.multiply_lanes(left, right)),
+            (Op::Binary(op @ (UDiv | SDiv | URem | SRem)), &[dividend, divisor]) => {
+                let divisor = self.number(divisor).filter(|_| self.width(dividend) <= 32);
+                divisor.and_then(|divisor| self.divide_lanes(op, dividend, divisor))
+            }
+            (Op::Intrinsic(intrinsic), _) if let Some(result) = self.lane_formula(intrinsic, operands) => Some(result),
             (Op::Binary(op @ (Shl | LShr | AShr)), &[value, amount]) => {
                 self.number(amount).and_then(|amount| self.shift(op, value, amount))
             }
             (Op::ICmp(predicate), &[left, right]) => {
-                self.compare_integers(predicate, left, right).map(|mask| self.masked(mask))
+                let mask = self.compare_integers(predicate, left, right);
+                Some(self.masked(mask))
             }
             (Op::FCmp(predicate), &[left, right]) => {
                 let mask = self.compare_floats(predicate, left, right);
@@ -100,7 +108,7 @@ impl Legalizer<'_> {
     }
 
     /// Emits `op` as it is on each register. A comparison gives its mask.
-    fn by_register(&mut self, op: Op, operands: &[Value], result: Type) -> Value {
+    pub fn by_register(&mut self, op: Op, operands: &[Value], result: Type) -> Value {
         let operands: Vec<_> = operands.iter().map(|&operand| self.parts(operand)).collect();
         let part = self.ty(operands[0][0]).with_scalar(result.scalar());
         let mut register = |index| {
@@ -119,6 +127,10 @@ impl Legalizer<'_> {
         let (ty, bits) = (self.ty(value), self.width(value));
         let amount = amount.min((bits - 1).into()) as i64;
         match (op, bits) {
+            (AShr, 8) if amount == 7 => {
+                let zero = self.int(ty, 0);
+                Some(self.compare_integers(IntPredicate::Sgt, zero, value))
+            }
             (AShr, 8 | 64) => {
                 // After a logical shift, subtracting the old sign bit twice extends it.
                 let (shifted, sign) = (self.by(LShr, value, amount), self.int(ty, 1 << (i64::from(bits) - 1 - amount)));
@@ -139,13 +151,13 @@ impl Legalizer<'_> {
     }
 
     /// The mask of a comparison. SSE2 has only `eq` and `sgt`, on lanes of up to 32 bits; SSE4 has them on 64.
-    fn compare_integers(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Option<Value> {
+    fn compare_integers(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
         use IntPredicate::*;
         let (ty, lanes) = (self.ty(left), self.ty(left).lanes() as i64);
-        Some(match predicate {
+        match predicate {
             _ if ty.scalar() == Type::Ptr => {
                 let [left, right] = [left, right].map(|vector| self.resize_pointers(vector));
-                self.compare_integers(predicate, left, right)?
+                self.compare_integers(predicate, left, right)
             }
             Ne | Sle | Ule => {
                 let opposite = if predicate == Ne {
@@ -155,29 +167,42 @@ impl Legalizer<'_> {
                 } else {
                     Ugt
                 };
-                let mask = self.compare_integers(opposite, left, right)?;
+                let mask = self.compare_integers(opposite, left, right);
                 self.not(mask)
             }
-            Slt => self.compare_integers(Sgt, right, left)?,
-            Sge => self.compare_integers(Sle, right, left)?,
-            Ult => self.compare_integers(Ugt, right, left)?,
-            Uge => self.compare_integers(Ule, right, left)?,
+            Slt => self.compare_integers(Sgt, right, left),
+            Sge => self.compare_integers(Sle, right, left),
+            Ult => self.compare_integers(Ugt, right, left),
+            Uge => self.compare_integers(Ule, right, left),
             Eq if self.width(left) == 64 && !self.features.contains(Feature::Sse41) => {
                 let [left, right] =
                     [left, right].map(|vector| self.bitcast(vector, Type::Vector(Lane::Int(32), 2 * lanes as u16)));
-                let halves = self.compare_integers(Eq, left, right)?;
+                let halves = self.compare_integers(Eq, left, right);
                 let swapped = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half ^ 1).collect::<Vec<_>>());
                 let both = self.binary(And, halves, swapped);
                 self.bitcast(both, ty)
             }
-            Ugt | Sgt if self.width(left) == 64 && !self.features.contains(Feature::Sse42) => return None,
+            Sgt if self.width(left) == 64 && !self.features.contains(Feature::Sse42) => {
+                // Where the upper halves are equal, that of the difference is the borrow from the lower.
+                let difference = self.binary(Sub, right, left);
+                let [left, right, borrow] =
+                    [left, right, difference].map(|it| self.bitcast(it, Type::I32.with_lanes(2 * ty.lanes())));
+                let [equal, greater] = [Eq, Sgt].map(|predicate| self.compare_integers(predicate, left, right));
+                let decided_below = self.binary(And, equal, borrow);
+                let halves = self.binary(Or, decided_below, greater);
+                let upper = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half | 1).collect::<Vec<_>>());
+                self.bitcast(upper, ty)
+            }
             Ugt => {
-                let sign = self.sign_bit(ty);
-                let [left, right] = [left, right].map(|vector| self.binary(Xor, vector, sign));
-                self.compare_integers(Sgt, left, right)?
+                let sign = 1 << (self.width(left) - 1);
+                let [left, right] = [left, right].map(|vector| match uniform_number(self.out.function(), vector) {
+                    Some(number) => self.int(ty, number ^ sign),
+                    None => self.by(Xor, vector, sign),
+                });
+                self.compare_integers(Sgt, left, right)
             }
             Eq | Sgt => self.by_register(Op::ICmp(predicate), &[left, right], ty),
-        })
+        }
     }
 
     fn resize_pointers(&mut self, vector: Value) -> Value {
@@ -214,54 +239,40 @@ impl Legalizer<'_> {
         let mask = self.mask(condition, bits);
         let [if_true, if_false] = [if_true, if_false]
             .map(|side| if is_mask(ty) { self.mask(side, bits) } else { self.reinterpret(side, self.ty(mask)) });
-        let difference = self.binary(Xor, if_true, if_false);
-        let change = self.binary(And, difference, mask);
-        let blended = self.binary(Xor, change, if_false);
+        let blended = if self.is_zero(if_true) {
+            let opposite = self.not(mask);
+            self.binary(And, opposite, if_false)
+        } else {
+            let difference = self.binary(Xor, if_true, if_false);
+            let change = self.binary(And, difference, mask);
+            self.binary(Xor, change, if_false)
+        };
         Some(if is_mask(ty) { self.masked(blended) } else { self.reinterpret(blended, ty) })
     }
 
-    fn convert(&mut self, op: CastOp, value: Value, to: Type) -> Option<Value> {
-        use CastOp::*;
-        let (from, bits) = (self.ty(value), to.scalar().bits());
-        let width = from.scalar().bits();
-        Some(match op {
-            SExt | ZExt if is_mask(from) && in_registers(to) => {
-                let mask = self.mask(value, bits);
-                if op == SExt { mask } else { self.by(And, mask, 1) }
+    /// The intrinsics that have a shorter way in SSE2 than their general formula.
+    fn lane_formula(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Option<Value> {
+        let (ty, first) = (self.ty(operands[0]), operands[0]);
+        Some(match (intrinsic, ty.scalar()) {
+            (Abs, Type::I8 | Type::I16) => {
+                let zero = self.int(ty, 0);
+                let negative = self.binary(Sub, zero, first);
+                self.intrinsic(if ty.scalar() == Type::I8 { UMin } else { SMax }, &[negative, first])
             }
-            Trunc if in_registers(from) && is_mask(to) => {
-                let low = self.by(And, value, 1);
-                self.test(IntPredicate::Eq, low, 1)
+            (UMin | UMax, Type::I16) => {
+                let excess = self.intrinsic(USubSat, operands);
+                if intrinsic == UMin { self.binary(Sub, first, excess) } else { self.binary(Add, excess, operands[1]) }
             }
-            _ if !in_registers(from) || !in_registers(to) => return None,
-            PtrToInt | IntToPtr if width == bits => self.reinterpret(value, to),
-            SExt | ZExt => {
-                let doubled = self.double_lanes(value, op == SExt);
-                self.cast(op, doubled, to)
+            (Bswap, _) => {
+                let (size, count) = (i64::from(ty.scalar().bits() / 8), ty.bits() as usize / 8);
+                let bytes = self.bitcast(first, Type::I8.with_lanes(count));
+                let swapped =
+                    self.shuffle(bytes, bytes, &(0..count as i64).map(|byte| byte ^ (size - 1)).collect::<Vec<_>>());
+                self.bitcast(swapped, ty)
             }
-            Trunc => {
-                let halves = self.bitcast(value, Type::Vector(Lane::Int(width as u16 / 2), 2 * from.lanes() as u16));
-                let halved =
-                    self.shuffle(halves, halves, &(0..from.lanes() as i64).map(|lane| 2 * lane).collect::<Vec<_>>());
-                self.cast(op, halved, to)
-            }
-            SiToFp | FpToSi if (width, bits) == (32, 32) => self.by_register(Op::Cast(op), &[value], to),
-            SiToFp | UiToFp if width < 32 && bits == 32 => {
-                let extended = self.resize(value, 32, op == SiToFp);
-                self.cast(SiToFp, extended, to)
-            }
+            (Ctpop, Type::I8 | Type::I16 | Type::I32) => self.population(first),
             _ => return None,
         })
-    }
-
-    /// Extends each lane to twice its width, by interleaving it with its upper half.
-    fn double_lanes(&mut self, value: Value, signed: bool) -> Value {
-        let (ty, lanes) = (self.ty(value), self.ty(value).lanes() as i64);
-        let zero = self.int(ty, 0);
-        let upper = if signed { self.by_register(Op::ICmp(IntPredicate::Sgt), &[zero, value], ty) } else { zero };
-        let interleaved =
-            self.shuffle(value, upper, &(0..lanes).flat_map(|lane| [lane, lanes + lane]).collect::<Vec<_>>());
-        self.bitcast(interleaved, ty.with_scalar(Type::Int(2 * self.width(value) as u16)))
     }
 
     /// Integers are combined half against half. Floats are combined in order, after the start value if there is one.

@@ -1,6 +1,9 @@
 //! Integers of several full `i64` limbs.
 
+use regcert_model::x64::Op as X86;
+
 use super::Legalizer;
+use super::idioms::operands_of;
 use crate::BinaryOp::{self, *};
 use crate::{Access, Align, IntPredicate, Intrinsic, Op, Type, Value};
 
@@ -16,7 +19,11 @@ impl Legalizer<'_> {
             Op::ICmp(predicate) => return Some(self.compare_limbs(predicate, &left, &right)),
             Op::Binary(op @ (UDiv | SDiv | URem | SRem)) => return Some(self.divide(op, operands[0], operands[1])),
             Op::Binary(op @ (And | Or | Xor)) => left.iter().zip(right).map(|(&a, b)| self.binary(op, a, b)).collect(),
-            Op::Binary(op @ (Add | Sub)) => self.add_limbs(op, &left, &right),
+            Op::Binary(Add) => self.machine(X86::Add, &[&left[..], &right].concat(), &vec![Type::I64; left.len()]),
+            Op::Binary(Sub) => self.machine(X86::Sub, &[&left[..], &right].concat(), &vec![Type::I64; left.len()]),
+            Op::Binary(Mul) if self.are_signed_limbs([&left, &right]) => {
+                self.machine(X86::Imul, &[left[0], right[0]], &[Type::I64; 2])
+            }
             Op::Binary(Mul) if left.len() > MOST_UNROLLED => return Some(self.long_product(operands[0], operands[1])),
             Op::Binary(Mul) => self.multiply_limbs(&left, &right),
             Op::Binary(op @ (Shl | LShr | AShr)) => self.shift_limbs(op, left, right[0]),
@@ -56,27 +63,25 @@ impl Legalizer<'_> {
         })
     }
 
-    /// A sum or a difference of two limbs, and its carry as an `i64`.
-    fn carrying(&mut self, op: BinaryOp, left: Value, right: Value) -> (Value, Value) {
-        if self.is_zero(right) || (op == Add && self.is_zero(left)) {
-            return (self.binary(op, left, right), self.int(Type::I64, 0));
+    /// A sum of two limbs, and its carry as an `i64`.
+    fn carrying(&mut self, left: Value, right: Value) -> (Value, Value) {
+        if self.is_zero(left) || self.is_zero(right) {
+            return (self.binary(Add, left, right), self.int(Type::I64, 0));
         }
-        let (result, carry) =
-            self.overflowing(if op == Add { Intrinsic::UAddOverflow } else { Intrinsic::USubOverflow }, left, right);
+        let (result, carry) = self.overflowing(Intrinsic::UAddOverflow, left, right);
         (result, self.resize(carry, 64, false))
     }
 
-    fn add_limbs(&mut self, op: BinaryOp, left: &[Value], right: &[Value]) -> Vec<Value> {
-        let (mut limbs, mut carry, top) = (Vec::new(), self.int(Type::I64, 0), left.len() - 1);
-        for (&left, &right) in left[..top].iter().zip(right) {
-            let (partial, first) = self.carrying(op, left, right);
-            let (limb, second) = self.carrying(op, partial, carry);
-            carry = self.binary(Or, first, second);
-            limbs.push(limb);
-        }
-        let partial = self.binary(op, left[top], right[top]);
-        limbs.push(self.binary(op, partial, carry));
-        limbs
+    /// Whether each of two numbers has two limbs and is the signed extension of the first, and one may be negative.
+    fn are_signed_limbs(&self, numbers: [&[Value]; 2]) -> bool {
+        let function = self.out.function();
+        let is_extension = |limbs: &[Value]| match *limbs {
+            [low, high] if let Some(number) = function.signed(low) => function.signed(high) == Some(number >> 63),
+            [low, high] => operands_of(function, high, Op::Binary(AShr))
+                .is_some_and(|[shifted, count]| shifted == low && function.bits(count) == Some(63)),
+            _ => false,
+        };
+        numbers.into_iter().all(is_extension) && !numbers.iter().all(|limbs| self.is_zero(limbs[1]))
     }
 
     fn multiply_limbs(&mut self, left: &[Value], right: &[Value]) -> Vec<Value> {
@@ -92,7 +97,7 @@ impl Legalizer<'_> {
         product
     }
 
-    /// The low limb of `limb * factor + addend + carry`, and its high limb if that is wanted.
+    /// The low limb of `limb * factor + addend + carry`, and its high limb, which is junk unless it is wanted.
     fn multiply_and_add(
         &mut self,
         [limb, factor]: [Value; 2],
@@ -100,13 +105,14 @@ impl Legalizer<'_> {
         carry: Value,
         wants_high: bool,
     ) -> (Value, Value) {
-        let low = self.binary(Mul, limb, factor);
-        let (partial, first) = self.carrying(Add, addend, low);
-        let (sum, second) = self.carrying(Add, partial, carry);
-        if !wants_high {
-            return (sum, carry);
-        }
-        let high = if self.is_zero(low) { low } else { self.intrinsic(Intrinsic::UMulHigh, &[limb, factor]) };
+        let (low, high) = if wants_high && !self.is_zero(limb) && !self.is_zero(factor) {
+            let halves = self.machine(X86::Mul, &[limb, factor], &[Type::I64; 2]);
+            (halves[0], halves[1])
+        } else {
+            (self.binary(Mul, limb, factor), self.int(Type::I64, 0))
+        };
+        let (partial, first) = self.carrying(addend, low);
+        let (sum, second) = self.carrying(partial, carry);
         let carries = self.binary(Add, first, second);
         (sum, self.binary(Add, high, carries))
     }

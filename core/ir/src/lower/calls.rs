@@ -61,7 +61,7 @@ fn inherit(ty: source::Type, own: source::Passing, declared: Option<&Parameter>)
 impl Body<'_> {
     pub fn call(&mut self, inst: source::Inst, site: source::CallSite) -> Outcome<()> {
         let (written, ty, operands) = (&self.source[site], self.source[inst].ty, self.source.operands(inst));
-        let (callee, arguments) = (self.value(operands[0])?, &operands[1..]);
+        let (callee, arguments, written_op) = (self.value(operands[0])?, &operands[1..], self.source[inst].op);
         let prototype = match self.function.constant(callee) {
             Some(Constant::Symbol(symbol, 0)) => match &self.source_module.globals[symbol.index()].kind {
                 source::GlobalKind::Function(prototype) => Some(prototype),
@@ -102,7 +102,16 @@ impl Body<'_> {
             return self.call_with_result_address(call, ty);
         }
         let site = self.function.add_call(call, &self.passing);
-        self.push_with_result(Op::Call(site), ty).map(drop)
+        let inst = self.push_with_result(Op::Call(site), ty)?;
+        let is_builtin = !has(|said| said.no_builtin) && !self.source.attributes.no_builtin;
+        if is_builtin
+            && matches!(written_op, source::Op::Call(_))
+            && written.convention == source::Convention::C
+            && self.module.is_square_root(&self.function, inst)
+        {
+            self.function[inst].flags = Flags::SQUARE_ROOT;
+        }
+        Ok(())
     }
 
     fn call_with_result_address(&mut self, call: Call, ty: source::Type) -> Outcome<()> {

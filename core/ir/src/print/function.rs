@@ -369,7 +369,10 @@ impl Body<'_, '_> {
         });
         let arguments =
             joined(arguments.iter().zip(function.passing(site)).map(|(&value, &how)| self.argument(value, how)));
-        let attributes = attributes(call.attributes, Details::default());
+        let mut attributes = attributes(call.attributes, Details::default());
+        if self.printer.module.is_square_root(function, inst) && !function[inst].flags.contains(Flags::SQUARE_ROOT) {
+            attributes += " nobuiltin";
+        }
         format!("{tail}call {result}{prototype} {}({arguments}){attributes}", self.value(callee))
     }
 

@@ -1,7 +1,8 @@
 //! The types that each operation takes and gives.
 
 use crate::{
-    Access, AtomicOp, Builtin, CastOp, Constant, Function, Inst, Intrinsic, Module, Op, Ordering, Passing, Type, Value,
+    Access, AtomicOp, Builtin, CastOp, Constant, Flags, Function, Inst, Intrinsic, Module, Op, Ordering, Passing, Type,
+    Value,
 };
 
 /// Whether an attribute makes sense on a value of this type.
@@ -134,6 +135,7 @@ pub(super) fn suits_builtin(module: &Module, function: &Function, inst: Inst) ->
         }),
         // The selector knows their types, and refuses any others.
         Builtin::Target => true,
+        Builtin::Machine => function[inst].flags.contains(Flags::PURE),
         Builtin::Unwound => takes.is_empty() && gives == [Type::I1],
         Builtin::LandingPad => gives == [Type::Ptr, Type::I32],
         Builtin::TypeId => {

@@ -86,6 +86,7 @@ impl<'text> Echo<'_, 'text> {
             ("returns_twice", said.returns_twice, has("returns_twice"), false),
             ("noredzone", said.no_red_zone, has("noredzone"), false),
             ("nonlazybind", said.non_lazy_bind, has("nonlazybind"), false),
+            ("nobuiltin", said.no_builtin, table::NO_BUILTIN.into_iter().any(has), false),
             ("stackrealign", said.realign_stack, has("stackrealign"), false),
             ("frame-pointer", said.frame_pointer, value("frame-pointer").is_some_and(|it| it != "none"), keeps_pointer),
             ("disable-tail-calls", said.no_tail_calls, value("disable-tail-calls") == Some("true"), false),

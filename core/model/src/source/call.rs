@@ -151,6 +151,8 @@ pub struct Attributes {
     pub no_tail_calls: bool,
     /// `"no-jump-tables"="true"`, or the feature `+retpoline`.
     pub no_jump_tables: bool,
+    /// `nobuiltin`, `strictfp`, or a `"no-builtin…"` that covers `sqrt`: a function of the C library is like any other.
+    pub no_builtin: bool,
     /// `nonlazybind`: it is called through the global offset table.
     pub non_lazy_bind: bool,
     /// A definition's processor or features have AVX, so that its code passes wide vectors in `ymm` or `zmm` registers.

@@ -32,6 +32,18 @@ impl Selection<'_> {
             (Builtin::Unwound, []) if self.invoke.is_some() => {}
             (Builtin::LandingPad, _) => {}
             (Builtin::Target, _) => self.target(inst),
+            (Builtin::Machine, &[opcode, ref operands @ ..]) => {
+                match (self.unsigned(opcode).and_then(|opcode| Op::ALL.get(opcode as usize)), operands) {
+                    (Some(&op @ (Op::Add | Op::Sub)), _) => self.sum_of_limbs(inst, op, operands),
+                    (Some(&op @ (Op::Mul | Op::Imul)), &[left, right]) => self.whole_product(inst, op, left, right),
+                    (Some(Op::Copy), &[input]) => {
+                        let (result, input) = (self.result(inst), self.register(input));
+                        self.code.copy(result, input);
+                    }
+                    (Some(&op), _) => self.packed_instruction(inst, op, operands),
+                    (None, _) => self.refuse_current(),
+                }
+            }
             (Builtin::Assembly, _) => self.assembly(inst),
             (Builtin::TypeId, &[ty]) => self.type_id(inst, ty),
             _ => self.refuse(format!("`{}`", builtin.name())),

@@ -7,13 +7,26 @@ use regcert_rules::division;
 
 use super::Selection;
 use super::draft::Register;
-use super::operand::Literal;
+use super::operand::{Literal, fits_immediate};
+
+/// How many instructions apart a quotient and a remainder may be, and still be made together.
+const REACH: usize = 12;
 
 impl Selection<'_> {
-    /// Narrow operands are divided in 32 bits.
+    /// Narrow operands are divided in 32 bits. A quotient and a remainder of the same numbers share their work.
     pub(super) fn divide(&mut self, result: Register, op: BinaryOp, left: ir::Value, right: ir::Value) {
+        let later = self.shared_division.take_if(|shared| shared.0 == self.current).map(|shared| self.result(shared.1));
+        if later.is_none()
+            && self.shared_division.is_none()
+            && let Some(earlier) = self.counterpart(op, left, right)
+        {
+            self.result(earlier);
+            self.shared_division = Some((earlier, self.current));
+            return;
+        }
         let is_signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
-        let wants_quotient = matches!(op, BinaryOp::SDiv | BinaryOp::UDiv);
+        let wanted =
+            if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) { [Some(result), later] } else { [later, Some(result)] };
         let extend = if is_signed { Self::sign_extended } else { Self::zero_extended };
         let dividend = extend(self, left, Type::I32);
         let divisor = if is_signed { self.signed(right) } else { self.unsigned(right).map(|bits| bits as i64) };
@@ -27,28 +40,36 @@ impl Selection<'_> {
             Some(divisor) => self.unsigned_quotient(dividend, divisor as u64),
             None => None,
         };
-        match (quotient, divisor) {
-            (Some(quotient), _) if wants_quotient => self.assign(result, quotient),
-            (Some(quotient), Some(divisor)) => {
-                let product = self.code.temporary(dividend.ty);
-                self.multiply_by_constant(product, quotient.into(), divisor);
-                self.alu(Op::Sub, result, dividend, product);
-            }
-            _ => {
-                let divisor = extend(self, right, Type::I32);
-                self.hardware_divide(result, dividend, divisor, is_signed, wants_quotient);
-            }
+        let (Some(quotient), Some(divisor)) = (quotient, divisor) else {
+            let divisor = extend(self, right, Type::I32);
+            return self.hardware_divide(wanted, dividend, divisor, is_signed);
+        };
+        if let Some(remainder) = wanted[1] {
+            let product = self.code.temporary(dividend.ty);
+            self.multiply_by_constant(product, quotient.into(), divisor);
+            self.alu(Op::Sub, remainder, dividend, product);
         }
+        wanted[0].into_iter().for_each(|result| self.assign(result, quotient));
     }
 
-    fn hardware_divide(
-        &mut self,
-        result: Register,
-        low: Register,
-        divisor: Register,
-        is_signed: bool,
-        wants_quotient: bool,
-    ) {
+    /// The instruction shortly before that gives the remainder of the current quotient, or the reverse.
+    fn counterpart(&self, op: BinaryOp, left: ir::Value, right: ir::Value) -> Option<ir::Inst> {
+        use BinaryOp::*;
+        let other = [(UDiv, URem), (URem, UDiv), (SDiv, SRem), (SRem, SDiv)].into_iter().find(|pair| pair.0 == op)?.1;
+        let is_shift = self.unsigned(right).is_some_and(u64::is_power_of_two);
+        let is_plain = |inst: ir::Inst| !is_shift && !self.ir[inst].flags.contains(ir::Flags::EXACT);
+        let is_divisor =
+            |value| value == right || self.ir.bits(value).is_some() && self.ir.bits(value) == self.ir.bits(right);
+        let earlier =
+            (self.ir.blocks[self.current_block().index()].start..self.current.0).rev().take(REACH).map(ir::Inst);
+        earlier.filter(|&inst| is_plain(inst) && is_plain(self.current)).find(|&inst| {
+            self.ir[inst].op == ir::Op::Binary(other)
+                && matches!(*self.ir.operands(inst), [a, b] if a == left && is_divisor(b))
+        })
+    }
+
+    /// Gives the quotient and the remainder, as far as they are `wanted`.
+    fn hardware_divide(&mut self, wanted: [Option<Register>; 2], low: Register, divisor: Register, is_signed: bool) {
         let high = self.code.temporary(low.ty);
         if is_signed {
             let op = if low.ty == Type::I64 { Op::Cqo } else { Op::Cdq };
@@ -56,11 +77,16 @@ impl Selection<'_> {
         } else {
             self.define_literal(high, Literal::Bits(0));
         }
-        let (kept, dropped) = if wants_quotient { (reg::RAX, reg::RDX) } else { (reg::RDX, reg::RAX) };
         let builder = self.code.op(if is_signed { Op::Idiv } else { Op::Div });
         let builder = builder.named(Role::Use, divisor, Constraint::Any, low.size());
         let builder = builder.fixed(Role::Use, low, reg::RAX).fixed(Role::Use, high, reg::RDX);
-        builder.fixed(Role::Def, result, kept).clobber(dropped).emit();
+        let results = wanted.into_iter().zip([reg::RAX, reg::RDX]);
+        results
+            .fold(builder, |builder, (result, reg)| match result {
+                Some(result) => builder.fixed(Role::Def, result, reg),
+                None => builder.clobber(reg),
+            })
+            .emit();
     }
 
     fn shifted_by(&mut self, op: Op, value: Register, count: u32) -> Register {
@@ -125,7 +151,12 @@ impl Selection<'_> {
         let wide = self.code.temporary(Type::I64);
         let (op, size) = if is_signed { (Op::Movsxd, Size::Qword) } else { (Op::Mov, Size::Dword) };
         self.code.op(op).write(wide, size).source(input, Size::Dword).emit();
-        self.multiply_by_constant(product, wide.into(), multiplier);
+        if fits_immediate(multiplier) {
+            self.multiply_by_constant(product, wide.into(), multiplier);
+        } else {
+            let multiplier = self.integer(multiplier, Type::I64);
+            self.code.op(Op::Imul).update(product, wide, Size::Qword).source(multiplier, Size::Qword).emit();
+        }
         self.shifted_by(shift, product, 32 + count).viewed_as(Type::I32)
     }
 }

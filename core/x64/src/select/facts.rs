@@ -87,7 +87,7 @@ impl Facts {
         for &block in &loops.order {
             for inst in function.insts(block) {
                 self.sites[inst.index()] = Site { block, epoch };
-                epoch += u32::from(function[inst].op.has_effect());
+                epoch += u32::from(function[inst].has_effect());
                 self.visit(function, inst);
             }
         }

@@ -36,6 +36,9 @@ impl Selection<'_> {
                 let left = self.register(left);
                 self.assign(result, left);
             }
+            Add | Or if self.load_swapped(result, inst) => {}
+            Add if self.add_carry(Op::Add, result, left, right) || self.add_carry(Op::Add, result, right, left) => {}
+            Sub if self.add_carry(Op::Sub, result, left, right) => {}
             Add => self.add(result, left, right),
             Or => self.commutative(Op::Or, result, left, right),
             And => self.and(result, left, right),
@@ -156,7 +159,7 @@ impl Selection<'_> {
         }
     }
 
-    fn multiply(&mut self, result: Register, left: ir::Value, right: ir::Value) {
+    pub(super) fn multiply(&mut self, result: Register, left: ir::Value, right: ir::Value) {
         let (left, right) = self.commute(left, right);
         let size = result.full_size();
         if let Some(factor) = self.signed(right) {

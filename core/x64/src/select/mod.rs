@@ -13,7 +13,9 @@ mod address;
 mod assembly;
 mod atomic;
 mod builtin;
+mod bytes;
 mod call;
+mod carry;
 mod compare;
 mod control;
 mod convert;
@@ -30,6 +32,7 @@ mod loops;
 mod memory;
 mod operand;
 mod stack;
+mod strength;
 mod switch;
 mod target;
 mod trace;
@@ -68,6 +71,7 @@ pub struct Selected {
 pub struct Selector {
     loops: loops::Loops,
     frequencies: frequency::Frequencies,
+    counters: Vec<strength::Counter>,
     facts: facts::Facts,
     draft: Draft,
     tables: Tables,
@@ -125,6 +129,8 @@ struct Selection<'a> {
     tail_call: Option<Inst>,
     /// The call that the current block ends with, if it may unwind.
     invoke: Option<ir::Invoke>,
+    /// A division that an earlier one of the same numbers is to make too, after that one.
+    shared_division: Option<(Inst, Inst)>,
     /// The first refusal. Selection goes on after it, and its code is dropped.
     error: Option<Error>,
 }
@@ -133,9 +139,32 @@ impl Selector {
     /// Selects instructions for `function`, which must be verified and legalized. `abi` is the convention of plain C
     /// functions, and of the library routines that selection calls.
     pub fn select(&mut self, module: &Module, function: &Function, abi: Abi) -> Result<Selected, Error> {
-        let Self { loops, frequencies, facts, draft, tables, assembler } = self;
-        loops.compute(function);
-        frequencies.compute(function, loops);
+        self.survey(function);
+        self.select_surveyed(module, function, abi)
+    }
+
+    /// The same, after it has made the function's loops cheaper. `trace` is that of its legalization.
+    #[doc(hidden)]
+    pub fn select_with_loops(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        trace: &ir::Trace,
+        abi: Abi,
+    ) -> Result<Selected, Error> {
+        self.survey(function);
+        self.counters = strength::reduce(module, function, trace, &self.loops, &self.frequencies);
+        self.select_surveyed(module, function, abi)
+    }
+
+    fn survey(&mut self, function: &Function) {
+        self.loops.compute(function);
+        self.frequencies.compute(function, &self.loops);
+        self.counters.clear();
+    }
+
+    fn select_surveyed(&mut self, module: &Module, function: &Function, abi: Abi) -> Result<Selected, Error> {
+        let Self { loops, frequencies, facts, draft, tables, assembler, .. } = self;
         facts.compute(function, loops);
         draft.reset(function.values.len());
         tables.reset(function);
@@ -162,6 +191,7 @@ impl Selector {
             previous: None,
             tail_call: None,
             invoke: None,
+            shared_division: None,
             error: None,
         };
         selection.plan_entry();
@@ -227,7 +257,7 @@ impl Selection<'_> {
                 break;
             }
             let wanted = || self.ir.results(inst).any(|result| self.tables.registers[result.index()].is_some());
-            if (self.ir[inst].op.has_effect() || wanted()) && self.tail_call != Some(inst) {
+            if (self.ir[inst].has_effect() || wanted()) && self.tail_call != Some(inst) {
                 (self.current, self.code.origin) = (inst, inst.0);
                 self.previous = position.checked_sub(1).map(|before| schedule[before].1);
                 self.code.open_chunk();
@@ -255,7 +285,11 @@ impl Selection<'_> {
     fn schedule(&self, block: ir::Block, schedule: &mut Vec<(Inst, Inst)>) {
         /// Bounds the search for that use.
         const REACH: usize = 64;
-        let end = self.invoke.map_or(self.ir.terminator(block), |invoke| invoke.call);
+        let last = self.ir.terminator(block);
+        // Steps that nothing here uses come before the branch's comparison, whose own step then leaves the flags for it.
+        let tested = self.ir.operands(last).first().and_then(|&condition| self.ir.defining(condition));
+        let end =
+            self.invoke.map_or(tested.filter(|tested| tested.0 + 1 == last.0).unwrap_or(last), |invoke| invoke.call);
         let mut moved = false;
         schedule.clear();
         for inst in self.ir.insts(block).filter(|&inst| !matches!(self.ir[inst].op, ir::Op::Phi)) {

@@ -2,8 +2,8 @@
 
 use regcert_ir::{self as ir, Function};
 use regcert_model::x64::Anchor;
-use regcert_model::x64::certificate::{Holder, Home};
-use regcert_model::{Block, Inst};
+use regcert_model::x64::certificate::{Counted, Counter, Holder, Home};
+use regcert_model::{Block, Inst, source};
 
 use super::draft::Label;
 use super::{Selector, facts};
@@ -44,6 +44,22 @@ impl Selector {
     /// The machine block that starts `block`, if anything leads there.
     pub fn start(&self, block: ir::Block) -> Option<Block> {
         self.draft.block(Label(block.0))
+    }
+
+    /// The counters of the loops that have been changed. `source_block` names a header, and `written` a phi of one, if the
+    /// source has that.
+    pub fn counters(
+        &self,
+        source_block: impl Fn(ir::Block) -> source::Block,
+        written: impl Fn(source::Block, ir::Value) -> Option<Counted>,
+    ) -> Vec<Counter> {
+        let (register, mut counters) = (|value: ir::Value| self.tables.registers[value.index()], Vec::new());
+        for counter in self.counters.iter().filter(|it| it.stride.is_none_or(|stride| register(stride).is_some())) {
+            let (block, stride) = (source_block(counter.header), counter.stride.and_then(register));
+            let both = written(block, counter.phi).into_iter().chain(register(counter.phi).map(Counted::Parameter));
+            counters.extend(both.map(|counted| Counter { block, counted, step: counter.step, stride }));
+        }
+        counters
     }
 
     /// The instructions that stand for calls of `llvm.x86.*`.

@@ -4,7 +4,7 @@ mod shuffle;
 
 use regcert_ir::{self as ir, BinaryOp, CastOp, FloatPredicate, Inst, IntPredicate, Intrinsic, Lane};
 use regcert_model::Type;
-use regcert_model::source::Feature;
+
 use regcert_model::x64::{Op, Size};
 
 use super::Selection;
@@ -91,19 +91,61 @@ impl Selection<'_> {
                 let (input, amount) = (self.register(input), self.constant_bits(amounts)? as u8);
                 Some(self.shifted(packed_shift(op, ty.lane())?, input, amount))
             }
-            (ir::Op::Binary(BinaryOp::Mul), &[left, right])
-                if lane_bytes == 8 || lane_bytes == 4 && !self.features.contains(Feature::Sse41) =>
+            (ir::Op::Binary(BinaryOp::And), &[left, right])
+                if let Some((inverted, other)) =
+                    self.inverted(left).zip(Some(right)).or(self.inverted(right).zip(Some(left))) =>
             {
-                let (left, right) = (self.register(left), self.register(right));
-                Some(if lane_bytes == 4 {
-                    self.multiply_doublewords(left, right)
-                } else {
-                    self.multiply_quadwords(left, right)
-                })
+                let (other, inverted) = (self.register_or_memory(other), self.fresh_register(inverted));
+                Some(self.combined(Op::Pandn, inverted, other))
             }
             (_, &[left, right]) => self.packed_binary(op, left, right),
             _ => None,
         }
+    }
+
+    /// Selects the SSE instruction that legalization has asked for.
+    pub(super) fn packed_instruction(&mut self, inst: Inst, op: Op, operands: &[ir::Value]) {
+        let result = self.result(inst);
+        match *operands {
+            [input] if matches!(op, Op::Cvtps2pd | Op::Cvtdq2pd) => {
+                let input = self.low_half(input);
+                self.code.op(op).write(result, Size::Xmmword).source(input, Size::Qword).emit();
+            }
+            [input] => {
+                let converted = self.packed_unary(op, input);
+                self.code.copy(result, converted);
+            }
+            [left, right] => {
+                let commutes =
+                    matches!(op, Op::Pmuludq | Op::Pmulhw | Op::Pmulhuw | Op::Pmaddwd | Op::Pavgb | Op::Pavgw);
+                let (left, right) = if commutes { self.commute(left, right) } else { (left, right) };
+                let (right, left) = (self.register_or_memory(right), self.fresh_register(left));
+                self.sse(op, result, left, right, Size::Xmmword);
+            }
+            _ => self.refuse_current(),
+        }
+    }
+
+    /// The low 64 bits of `vector`, in memory if that is where they come from.
+    fn low_half(&mut self, vector: ir::Value) -> Source {
+        let fact = self.facts[vector];
+        match self.pattern(fact.root) {
+            Some((ir::Op::InsertElement, &[_, scalar, lane], _))
+                if fact.uses == 1
+                    && self.unsigned(lane) == Some(0)
+                    && self.ir.ty(scalar).bits() == 64
+                    && let Some(pointer) = self.foldable_load(scalar) =>
+            {
+                self.address(pointer).into()
+            }
+            _ => self.register(vector).into(),
+        }
+    }
+
+    /// The vector of which `value` is the complement, if nothing else uses that.
+    fn inverted(&self, value: ir::Value) -> Option<ir::Value> {
+        let (ir::Op::Binary(BinaryOp::Xor), &[inner, ones], _) = self.sole_pattern(value)? else { return None };
+        (self.constant_bits(ones) == Some(u128::MAX)).then_some(inner)
     }
 
     /// `left op right` in a new register.
@@ -161,25 +203,5 @@ impl Selection<'_> {
         let (result, bytes) = (self.code.temporary(Type::I16), self.register(bytes));
         self.code.op(Op::Pmovmskb).write(result, Size::Dword).read(bytes, Size::Xmmword).emit();
         Some(result)
-    }
-
-    /// `pmuludq` multiplies the even lanes; the odd ones are moved there for a second one.
-    fn multiply_doublewords(&mut self, left: Register, right: Register) -> Register {
-        let [odd_left, odd_right] = [left, right].map(|factor| self.permuted(factor, [1, 1, 3, 3]));
-        let products = [(left, right), (odd_left, odd_right)].map(|(left, right)| {
-            let wide = self.combined(Op::Pmuludq, left, right);
-            self.permuted(wide, [0, 2, 2, 3])
-        });
-        self.combined(Op::Punpckldq, products[0], products[1])
-    }
-
-    fn multiply_quadwords(&mut self, left: Register, right: Register) -> Register {
-        let crossed = [(left, right), (right, left)].map(|(high, low)| {
-            let high = self.shifted(Op::Psrlq, high, 32);
-            self.combined(Op::Pmuludq, high, low)
-        });
-        let middle = self.combined(Op::Paddq, crossed[0], crossed[1]);
-        let (upper, lower) = (self.shifted(Op::Psllq, middle, 32), self.combined(Op::Pmuludq, left, right));
-        self.combined(Op::Paddq, lower, upper)
     }
 }

@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 
 use super::{Frame, Layout, MachineFunction, Rewrite};
 use crate::Solution;
-pub use witness::{Holder, Home, Merge, Variable, Witness};
+pub use witness::{Counted, Counter, Holder, Home, Merge, Variable, Witness};
 #[cfg(feature = "std")]
 pub use {
     read::{ParseError, is_certificate},

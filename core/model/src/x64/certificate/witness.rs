@@ -21,6 +21,10 @@ pub struct Witness {
     pub claims: Vec<(source::Value, Holder)>,
     /// Where the promoted variables take new names, in the order of the blocks and then of the variables.
     pub merges: Vec<Merge>,
+    /// What goes up by the same amount on each trip of a loop, in the order of the blocks.
+    pub counters: Vec<Counter>,
+    /// Vectors of 32-bit lanes, in order, each with a value of four lanes that has only the same total. Those of phis count.
+    pub totals: Vec<(source::Value, Holder)>,
     /// The calls, in order, of library routines that stand for pure operations.
     pub helpers: Vec<Inst>,
     /// The instructions, in order, that each stand for a call of `llvm.x86.*`.
@@ -90,4 +94,27 @@ pub struct Merge {
     pub bits: u32,
     /// A block parameter that holds some of it. Bits that none holds are not needed.
     pub holder: Option<Holder>,
+}
+
+/// 64 bits that are `first + trips * step * stride` at the start of a block, where `first` comes with the edge into its
+/// loop. All the counters of one block have made the same number of trips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    /// The block.
+    pub block: source::Block,
+    /// The bits.
+    pub counted: Counted,
+    /// The constant factor of its increase.
+    pub step: i64,
+    /// The other factor, unless that is 1.
+    pub stride: Option<Value>,
+}
+
+/// What counts the trips of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counted {
+    /// A phi of the source, from this bit up.
+    Phi(source::Value, u32),
+    /// A block parameter.
+    Parameter(Value),
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::read::Line;
 use super::words::{Parsed, Word, expected, number, numbered};
 use super::write::PER_LINE;
-use super::{Holder, Home, Merge, Variable, Witness};
+use super::{Counted, Counter, Holder, Home, Merge, Variable, Witness};
 use crate::{Block, Inst, Value, source};
 
 impl Witness {
@@ -25,6 +25,15 @@ impl Witness {
             write!(out, "B{}:%{}:{}", merge.block.0, merge.variable.0, merge.bits)?;
             merge.holder.iter().try_for_each(|holder| write!(out, "={holder}"))
         })?;
+        lines("counters", &self.counters, out, |counter, out| {
+            match counter.counted {
+                Counted::Phi(phi, offset) => write!(out, "B{}:%{}+{offset}", counter.block.0, phi.0)?,
+                Counted::Parameter(parameter) => write!(out, "B{}:v{}", counter.block.0, parameter.0)?,
+            }
+            write!(out, "={}", counter.step)?;
+            counter.stride.iter().try_for_each(|stride| write!(out, "*v{}", stride.0))
+        })?;
+        lines("totals", &self.totals, out, |(value, holder), out| write!(out, "%{}={holder}", value.0))?;
         lines("helpers", &self.helpers, out, |inst, out| write!(out, "{}", inst.0))?;
         lines("intrinsics", &self.intrinsics, out, |inst, out| write!(out, "{}", inst.0))?;
         lines("assumes", &self.assumptions, out, |name, out| out.write_str(name))
@@ -35,7 +44,8 @@ impl Witness {
             let word = line.word();
             let (subject, object) = word.split_once('=').map_or((word, None), |(left, right)| (left, Some(right)));
             match (keyword, object) {
-                ("starts" | "variables" | "claims" | "merges" | "helpers" | "intrinsics" | "assumes", _)
+                ("starts" | "variables" | "claims" | "merges" | "counters" | "totals", _)
+                | ("helpers" | "intrinsics" | "assumes", _)
                     if word.is_empty() =>
                 {
                     return Ok(());
@@ -53,10 +63,14 @@ impl Witness {
                         holder,
                     });
                 }
+                ("counters", Some(increase)) => self.counters.push(counter(subject, increase)?),
+                ("totals", Some(held)) => self.totals.push((value(subject)?, holder(held)?)),
                 ("helpers", _) => self.helpers.push(Inst(number(word)?)),
                 ("intrinsics", _) => self.intrinsics.push(Inst(number(word)?)),
                 ("assumes", _) => self.assumptions.push(word.into()),
-                ("starts" | "claims", None) => return expected("two names with `=` between them", word),
+                ("starts" | "claims" | "counters" | "totals", None) => {
+                    return expected("two names with `=` between them", word);
+                }
                 _ => return expected("a line of the witness, or `end`", keyword),
             }
         }
@@ -106,6 +120,17 @@ fn holder(word: &str) -> Parsed<Holder> {
         stride: stride.map_or(Ok(1), number)?,
         zero_from: zeros.map(number).transpose()?,
     })
+}
+
+fn counter(subject: &str, increase: &str) -> Parsed<Counter> {
+    let [at, name] = fields(subject, "a counter such as `B2:v7`")?;
+    let counted = match name.split_once('+') {
+        Some((phi, offset)) => Counted::Phi(value(phi)?, number(offset)?),
+        None => Counted::Parameter(Value(numbered('v', name)?)),
+    };
+    let (step, stride) = increase.split_once('*').map_or((increase, None), |(step, stride)| (step, Some(stride)));
+    let stride = stride.map(|stride| numbered('v', stride).map(Value)).transpose()?;
+    Ok(Counter { block: block(at)?, counted, step: number(step)?, stride })
 }
 
 fn home(word: Option<&str>) -> Parsed<Home> {

@@ -1,6 +1,8 @@
 //! Moving lanes. Every shuffle is seen as one of bytes, and takes the first of several patterns that fits it; the last
 //! fits all.
 
+mod words;
+
 use regcert_ir as ir;
 use regcert_model::Type;
 use regcert_model::source::Feature;
@@ -66,20 +68,21 @@ impl Selection<'_> {
         };
         shorter.or_else(|| self.interleaved(inputs, picks)).unwrap_or_else(|| match picks.moves_whole_lanes(4) {
             true => self.by_doublewords(inputs, picks),
+            false if let Some(joined) = self.straddling(inputs, picks) => joined,
             false if self.features.contains(Feature::Ssse3) => self.by_bytes(inputs, picks),
-            false => self.by_words(inputs, picks),
+            false => self.by_classes(inputs, picks).unwrap_or_else(|| self.by_words(inputs, picks)),
         })
     }
 
     /// Doublewords in any order.
-    pub(super) fn permuted(&mut self, input: Register, lanes: [usize; 4]) -> Register {
+    fn permuted(&mut self, input: Register, lanes: [usize; 4]) -> Register {
+        self.permuted_by(Op::Pshufd, input, lanes)
+    }
+
+    /// Four lanes in any order: the doublewords, or the words of one half.
+    fn permuted_by(&mut self, op: Op, input: Register, lanes: [usize; 4]) -> Register {
         let result = self.code.temporary(Type::V128);
-        self.code
-            .op(Op::Pshufd)
-            .write(result, Size::Xmmword)
-            .source(input, Size::Xmmword)
-            .imm(selector(lanes).into())
-            .emit();
+        self.code.op(op).write(result, Size::Xmmword).source(input, Size::Xmmword).imm(selector(lanes).into()).emit();
         result
     }
 
@@ -106,7 +109,7 @@ impl Selection<'_> {
         self.within_register(doubled, Picks::of_lanes(2 * bytes, |_| Some(byte % 8 / bytes)))
     }
 
-    /// Interleavings, and the even lanes of one register before those of another.
+    /// Interleavings, and every other lane of one register before those of another.
     fn interleaved(&mut self, inputs: [Register; 2], picks: Picks) -> Option<Register> {
         for (bytes, ops) in INTERLEAVINGS {
             let lanes = 16 / bytes;
@@ -117,9 +120,12 @@ impl Selection<'_> {
                         return Some(self.combined(op, left, right));
                     }
                 }
-                if bytes <= 2 && picks.allow(bytes, |lane| pair[2 * lane / lanes] * lanes + 2 * lane % lanes) {
-                    let low = self.packable(left, bytes);
-                    let high = if left == right { low } else { self.packable(right, bytes) };
+                let alternates = |&first: &usize| {
+                    picks.allow(bytes, |lane| pair[2 * lane / lanes] * lanes + 2 * lane % lanes + first)
+                };
+                if let Some(first) = (0..2).find(alternates).filter(|_| bytes <= 2) {
+                    let low = self.packable(left, bytes, first);
+                    let high = if left == right { low } else { self.packable(right, bytes, first) };
                     return Some(self.combined(if bytes == 1 { Op::Packuswb } else { Op::Packssdw }, low, high));
                 }
             }
@@ -127,15 +133,44 @@ impl Selection<'_> {
         None
     }
 
-    /// Extends each even lane over the odd one, so that a saturating pack keeps it as it is.
-    fn packable(&mut self, input: Register, bytes: usize) -> Register {
-        let (up, down) = if bytes == 1 { (Op::Psllw, Op::Psrlw) } else { (Op::Pslld, Op::Psrad) };
-        let raised = self.shifted(up, input, 8 * bytes as u8);
-        self.shifted(down, raised, 8 * bytes as u8)
+    /// Extends every other lane from the `first` over its neighbour, so that a saturating pack keeps it as it is.
+    fn packable(&mut self, input: Register, bytes: usize, first: usize) -> Register {
+        match (bytes, first) {
+            (1, 0) => self.masked(input, |byte| byte % 2 == 0),
+            (1, _) => self.shifted(Op::Psrlw, input, 8),
+            _ => {
+                let raised = if first == 0 { self.shifted(Op::Pslld, input, 16) } else { input };
+                self.shifted(Op::Psrad, raised, 16)
+            }
+        }
+    }
+
+    /// `input` with zeros for the bytes that it does not keep.
+    fn masked(&mut self, input: Register, keeps: impl Fn(usize) -> bool) -> Register {
+        let mask = u128::from_le_bytes(std::array::from_fn(|byte| if keeps(byte) { 0xff } else { 0 }));
+        let mask = self.pooled(mask, Type::V128);
+        self.combined(Op::Pand, input, mask)
+    }
+
+    /// The last bytes of one register, and then the first of another.
+    fn straddling(&mut self, inputs: [Register; 2], picks: Picks) -> Option<Register> {
+        let start = (1..32).find(|&start| start != 16 && picks.allow(1, |byte| (start + byte) % 32))?;
+        let low = self.shifted(Op::Psrldq, inputs[start / 16], start as u8 % 16);
+        let high = self.shifted(Op::Pslldq, inputs[1 - start / 16], 16 - start as u8 % 16);
+        Some(self.combined(Op::Por, low, high))
     }
 
     /// `shufps` takes each half of its result from one register, so a half with two sources is gathered first.
     fn by_doublewords(&mut self, inputs: [Register; 2], picks: Picks) -> Register {
+        let lanes: [_; 4] = std::array::from_fn(|lane| picks.lane(4, lane));
+        let from = |input| lanes.iter().flatten().copied().filter(|lane| lane / 4 == input).collect::<Vec<_>>();
+        let is_mixed = |half: &[Option<usize>]| matches!(half, [Some(one), Some(other)] if one / 4 != other / 4);
+        // With two lanes from each, they are gathered at once and then put in order.
+        if let (&[a, b], &[c, d], true) = (&from(0)[..], &from(1)[..], lanes.chunks(2).any(is_mixed)) {
+            let gathered = self.combined_by(Op::Shufps, inputs[0], inputs[1], selector([a, b, c, d]));
+            let place = |lane| [a, b, c, d].iter().position(|&other| Some(other) == lane).unwrap_or(0);
+            return self.permuted(gathered, lanes.map(place));
+        }
         let [(low, [a, b]), (high, [c, d])] = [0, 2].map(|first| {
             let (one, other) = (picks.lane(4, first), picks.lane(4, first + 1));
             let (one, other) = (one.or(other).unwrap_or(0), other.or(one).unwrap_or(0));
@@ -216,6 +251,15 @@ impl Selection<'_> {
     pub(super) fn insert_lane(&mut self, vector: ir::Value, scalar: ir::Value, lane: usize) -> Register {
         let is_alone = lane == 0 && self.constant_bits(vector) == Some(0);
         let bytes = self.type_of(scalar).bytes() as usize;
+        if is_alone
+            && bytes >= 4
+            && let Some(pointer) = self.foldable_load(scalar)
+        {
+            let (result, address) = (self.code.temporary(Type::V128), self.address(pointer));
+            let (op, size) = if bytes == 4 { (Op::Movss, Size::Dword) } else { (Op::Movsd, Size::Qword) };
+            self.code.op(op).write(result, size).source(address, size).emit();
+            return result;
+        }
         let scalar = if bytes < 4 { self.zero_extended(scalar, Type::I32) } else { self.register(scalar) };
         if is_alone {
             return self.in_lowest_lane(scalar);

@@ -1,0 +1,28 @@
+//! The x86 instructions that the IR has no word for, as calls of [`Builtin::Machine`](crate::Builtin::Machine).
+
+use regcert_model::x64::Op as X86;
+
+use super::Legalizer;
+use super::parts::leaf_types;
+use crate::{Type, Value};
+
+impl Legalizer<'_> {
+    pub fn machine(&mut self, op: X86, operands: &[Value], results: &[Type]) -> Vec<Value> {
+        let (line, function) = (self.out.line, self.out.function_mut());
+        let inst = function.push_machine(self.module, op, operands, results);
+        function[inst].line = line;
+        self.out.keep(inst);
+        self.out.function().results(inst).collect()
+    }
+
+    /// An SSE instruction on each register of some vectors, which all have as many as a `result`.
+    pub fn packed(&mut self, op: X86, operands: &[Value], result: Type) -> Value {
+        let operands: Vec<_> = operands.iter().map(|&operand| self.parts(operand)).collect();
+        let mut register = |(index, part)| {
+            let operands: Vec<_> = operands.iter().map(|registers: &Vec<_>| registers[index]).collect();
+            self.machine(op, &operands, &[part])[0]
+        };
+        let registers = leaf_types(result).into_iter().enumerate().map(&mut register).collect();
+        self.join(result, registers)
+    }
+}
