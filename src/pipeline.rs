@@ -124,7 +124,7 @@ impl Pipeline {
             self.stats.time(Phase::Legalize, || legalize_traced(module, function, convention))?;
         let selected = self
             .stats
-            .time(Phase::Select, || self.selector.select_with_loops(module, &mut function, &trace, options.abi));
+            .time(Phase::Select, || self.selector.improve_and_select(module, &mut function, &trace, options.abi));
         let mut selected = selected.map_err(|cause| Error::Function {
             function: module.global(function.symbol).name.clone(),
             line: cause.line().unwrap_or(function.line),

@@ -68,6 +68,8 @@ pub(crate) const EVICTION_MARGIN: f32 = 0.5;
 pub(crate) const PLANNED_URGENCY_BONUS: f32 = 0.3;
 /// A value stays with its favourite register if that has this share of the winning register's votes.
 pub(crate) const LOYALTY: f32 = 0.5;
+/// A value is expected in its slot too, unless the edges that would have to store it have more than this share.
+pub(crate) const CLEAN_SHARE: f32 = 0.0;
 /// A value that must change registers takes a callee-saved one if that scores this many times better.
 pub(crate) const CALLEE_SAVED_ADVANTAGE: f32 = 1.5;
 

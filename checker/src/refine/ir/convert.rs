@@ -107,7 +107,7 @@ impl Meanings<'_> {
             ..64 | 65..128 => self.float_to_integer(true, value, width.next_multiple_of(64)),
             64 if from == Type::Fp128 => routine("di"),
             64 if signed => t.convert(Function::FloatToSigned, value.term, 64),
-            64 if is_sse(from) => t.float_to_unsigned(value.term),
+            64 if is_sse(from) => t.float_to_unsigned(value.term, 64),
             64 => {
                 let limit = t.power_of_two(80, 63);
                 let is_large = t.floats_relate(GREATER | EQUAL, value.term, limit);

@@ -129,6 +129,7 @@ impl Meanings<'_> {
                 t.subtract(counted(b, a), counted(a, b))
             }
             (Ctlz | Cttz, &[a, _]) => t.count_zeros(a, intrinsic == Ctlz),
+            (Ctpop, &[a]) if is_lane && ty == Type::I64 && self.short_way(Some(())).is_some() => t.lane_population(a),
             (Ctpop, &[a]) => t.population(a),
             (Bswap, &[a]) => t.reversed(a, 8),
             (BitReverse, &[a]) => t.reversed(a, 1),

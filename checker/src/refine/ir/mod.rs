@@ -84,7 +84,7 @@ impl<'a> Meanings<'a> {
         Ok(match (op, operands) {
             (Op::Freeze | Op::Cast(CastOp::Bitcast), &[value]) => value.term,
             (Op::GetElementPtr(element), [_, ..]) => {
-                self.lanewise(operands, ty, |lanes| self.address(element, lanes))?
+                self.lanewise(operands, ty, |lanes| self.address(element, lanes, ty.lanes() > 1))?
             }
             (Op::Select, &[condition, yes, no]) if condition.ty == Type::I1 => {
                 let [condition, yes, no] = [condition, yes, no].map(|operand| t.defined(operand.term));
@@ -186,7 +186,7 @@ impl<'a> Meanings<'a> {
 
     /// `getelementptr`, whose first index steps over values of type `element`.
     #[inline]
-    fn address(&self, mut element: Type, operands: &[Typed]) -> Checked<Term> {
+    fn address(&self, mut element: Type, operands: &[Typed], is_packed: bool) -> Checked<Term> {
         let t = self.t;
         let (mut sum, mut offset) = (operands[0].term, 0i64);
         for (position, index) in operands[1..].iter().enumerate() {
@@ -196,6 +196,9 @@ impl<'a> Meanings<'a> {
                 let size = self.layout.size(inner) as i64;
                 match number {
                     Some(number) => offset = offset.wrapping_add(size.wrapping_mul(number as i64)),
+                    None if is_packed && size.count_ones() > 1 => {
+                        sum = t.add(sum, t.product_by_halves(index, t.like(index, size)))
+                    }
                     None => sum = t.add(sum, t.scale(index, size)),
                 }
                 element = inner;

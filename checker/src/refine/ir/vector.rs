@@ -63,7 +63,8 @@ impl Meanings<'_> {
             (Some(_), Some(count)) if count >= width.into() => Ok(t.undefined(width)),
             (Some(shift), Some(count)) => Ok(t.shift_by(shift, lanes[0].term, count)),
             _ if op == BinaryOp::Mul && width == 64 && is_packed => {
-                Ok(t.product_by_halves(lanes[0].term, lanes[1].term))
+                let (a, b) = (lanes[0].term, lanes[1].term);
+                Ok(self.short_way(t.product_of_extensions(a, b)).unwrap_or_else(|| t.product_by_halves(a, b)))
             }
             _ => self.binary(op, Flags::NONE, lanes[0], lanes[1].term),
         })
@@ -97,6 +98,7 @@ impl Meanings<'_> {
                 &|lane| t.convert(Function::SignedToFloat, lane, width)
             }
             (CastOp::UiToFp, Int(32), Float | Double) => &|lane| t.unsigned_lane_to_float(lane, width),
+            (CastOp::FpToUi, Float, Int(32)) => &|lane| t.float_to_unsigned(lane, 32),
             (CastOp::FpToSi, Float | Double, Int(16)) => &|lane| t.saturating_half(whole(lane), true),
             (CastOp::FpToSi | CastOp::FpToUi, Float | Double, Int(8)) => {
                 &|lane| t.saturating_half(t.saturating_half(whole(lane), true), op == CastOp::FpToSi)

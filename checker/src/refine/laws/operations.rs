@@ -132,6 +132,7 @@ const PRODUCTS: &[Operation] = operations! {
         "(let ((a0 ((_ extract 63 0) a)) (a1 ((_ extract 127 64) a)) (b0 ((_ extract 63 0) b)) (b1 ((_ extract 127 64) b))) \
          (let ((carry ((_ extract 127 64) (bvmul ((_ zero_extend 64) a0) ((_ zero_extend 64) b0))))) \
          (= r (concat (bvadd carry (bvmul a1 b0) (bvmul a0 b1)) (bvmul a0 b0)))))";
+    "mul-extended", &[5], Plain, product_of_extensions, "(= r (bvmul (sext a) (sext b)))";
     "mul-signed", &[64], Plain, signed_product, "(= r (bvmul (sext a) (sext b)))";
     "by-halves", &[64], Plain, |it| it.t.product_by_halves(it.a, it.b),
         "(let ((mask (_ bv4294967295 64)) (half (_ bv32 64))) \
@@ -158,6 +159,7 @@ const COUNTS: &[Operation] = operations! {
     "ctlz", ALL, Plain, |it| it.intrinsic(Intrinsic::Ctlz, &[it.a, it.c]), "(= r (leading-zeros a))";
     "cttz", ALL, Plain, |it| it.intrinsic(Intrinsic::Cttz, &[it.a, it.c]), "(= r (trailing-zeros a))";
     "ctpop", &[1, 8, 13, 32, 64, 72], Plain, |it| it.intrinsic(Intrinsic::Ctpop, &[it.a]), "(= r (count-ones a))";
+    "ctpop-lane", &[64], Plain, |it| it.t.lane_population(it.a), "(= r (count-ones a))";
 };
 
 const OVERFLOW: &[Operation] = operations! {
@@ -203,6 +205,8 @@ const FLOATING: &[Operation] = operations! {
         "(= ((_ to_fp 8 24) r) ((_ to_fp_unsigned 8 24) RNE a))";
     "uitofp-lane-double", &[32], Plain, |it| it.t.unsigned_lane_to_float(it.a, 64),
         "(= ((_ to_fp 11 53) r) ((_ to_fp_unsigned 11 53) RNE a))";
+    "fptoui-lane", &[32], Plain, |it| it.t.float_to_unsigned(it.a, 32),
+        "(=> (and (fp.gt (float a) (float #xbf800000)) (fp.lt (float a) (float #x4f800000))) (= r ((_ fp.to_ubv 32) RTZ (float a))))";
     "fptoui", FLOATS, Plain, |it| it.cast(CastOp::FpToUi, it.float(), Type::I64),
         "(let ((x ((_ to_fp 11 53) RNE (float a)))) \
          (=> (and (fp.gt x ((_ to_fp 11 53) RNE (- 1.0))) (fp.lt x ((_ to_fp 11 53) RNE 18446744073709551616.0))) \
@@ -231,6 +235,11 @@ fn moved_test(Case { t, a, b, .. }: Case<'_>) -> Term {
 
 fn signed_product(Case { t, a, b, .. }: Case<'_>) -> Term {
     t.signed_product(t.sign_extend(a, 128), t.sign_extend(b, 128)).unwrap_or_else(|| t.unknown(128))
+}
+
+fn product_of_extensions(Case { t, a, b, width, .. }: Case<'_>) -> Term {
+    t.product_of_extensions(t.sign_extend(a, 2 * width), t.sign_extend(b, 2 * width))
+        .unwrap_or_else(|| t.unknown(2 * width))
 }
 
 fn quotient_by_magnitude(Case { t, a, b, .. }: Case<'_>) -> Term {

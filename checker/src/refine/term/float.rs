@@ -60,12 +60,13 @@ impl Terms {
         self.join([self.number(leading, significand), self.number(biased, width - significand)])
     }
 
-    /// A float of 32 or 64 bits as an unsigned 64-bit number. From 2^63 up the signed conversion gives just the sign
-    /// bit, and that of the float less 2^63 gives the others.
-    pub fn float_to_unsigned(&self, float: Term) -> Term {
-        let lowered = self.float(Function::FloatDifference, float, self.power_of_two(self.width(float), 63));
-        let [small, large] = [float, lowered].map(|float| self.convert(Function::FloatToSigned, float, 64));
-        self.law("float-to-unsigned", self.or(self.and(self.fill(self.top(small), 64), large), small))
+    /// A float of 32 or 64 bits as an unsigned number. From the top bit up the signed conversion gives just that bit,
+    /// and that of the float less its worth gives the others.
+    pub fn float_to_unsigned(&self, float: Term, width: u32) -> Term {
+        let lowered =
+            self.float(Function::FloatDifference, float, self.power_of_two(self.width(float), i64::from(width) - 1));
+        let [small, large] = [float, lowered].map(|float| self.convert(Function::FloatToSigned, float, width));
+        self.law("float-to-unsigned", self.or(self.and(self.fill(self.top(small), width), large), small))
     }
 
     /// The other way. From 2^63 up, it converts half the number and doubles that. The bit that halving drops is kept

@@ -100,7 +100,7 @@ impl Terms {
         self.slice(self.xor(position, self.like(value, flipped.into())), 0, width)
     }
 
-    /// The number of ones. Bits are summed into pairs, nibbles and bytes, and a multiplication sums the bytes.
+    /// The number of ones. A multiplication sums those of the bytes.
     pub fn population(&self, term: Term) -> Term {
         let width = self.width(term);
         match width {
@@ -108,18 +108,39 @@ impl Terms {
             65.. => return self.wide_population(term),
             _ => {}
         }
-        let value = self.zero_extend(term, width.next_power_of_two().max(8));
-        let lowered = |term, count| self.shift_by(Shift::Right, term, count);
-        let masked = |term, byte| self.and(term, self.like(term, i64::from_le_bytes([byte; 8])));
-        let pairs = self.subtract(value, masked(lowered(value, 1), 0x55));
-        let nibbles = self.add(masked(lowered(pairs, 2), 0x33), masked(pairs, 0x33));
-        let bytes = masked(self.add(nibbles, lowered(nibbles, 4)), 0x0f);
+        let bytes = self.ones_in_bytes(self.zero_extend(term, width.next_power_of_two().max(8)));
         let total = self.top_byte(self.scale(bytes, i64::from_le_bytes([1; 8])));
         self.law("population", self.zero_extend(total, width))
     }
 
+    /// The same for a lane of 64 bits, whose bytes are added up.
+    pub fn lane_population(&self, term: Term) -> Term {
+        let bytes = self.split(self.ones_in_bytes(term), 8).into_iter().map(|byte| self.zero_extend(byte, 32));
+        self.law("lane-population", self.zero_extend(self.total(self.join(bytes)), self.width(term)))
+    }
+
+    /// Sums bits into pairs, nibbles and bytes.
+    fn ones_in_bytes(&self, value: Term) -> Term {
+        let lowered = |term, count| self.shift_by(Shift::Right, term, count);
+        let masked = |term, byte| self.and(term, self.like(term, i64::from_le_bytes([byte; 8])));
+        let pairs = self.subtract(value, masked(lowered(value, 1), 0x55));
+        let nibbles = self.add(masked(lowered(pairs, 2), 0x33), masked(pairs, 0x33));
+        masked(self.add(nibbles, lowered(nibbles, 4)), 0x0f)
+    }
+
     fn top_byte(&self, term: Term) -> Term {
         self.slice(term, self.width(term) - 8, 8)
+    }
+
+    /// The product of two numbers that are signed extensions of their low halves, from the unsigned product of those.
+    pub fn product_of_extensions(&self, a: Term, b: Term) -> Option<Term> {
+        let (width, half) = (self.width(a), self.width(a) / 2);
+        let low = |term| Some(self.slice(term, 0, half)).filter(|&low| self.sign_extend(low, width) == term);
+        let (a, b) = (low(a)?, low(b)?);
+        let excess = |factor, other| self.and(self.fill(self.top(factor), half), other);
+        let product = self.multiply(self.zero_extend(a, width), self.zero_extend(b, width));
+        let high = self.subtract(self.slice(product, half, half), self.add(excess(a, b), excess(b, a)));
+        Some(self.law("product-of-extensions", self.replace(product, half, high)))
     }
 
     /// The product of two 64-bit numbers from the products of their halves, which is all that SSE2 has.

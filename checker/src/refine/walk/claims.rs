@@ -9,6 +9,9 @@ use crate::refine::ir::Typed;
 use crate::refine::term::Term;
 use crate::refine::x86::{Stop, refill};
 
+/// Bounds the chain of values that are checked late, each for the sake of the next.
+const MOST_NESTING: u32 = 32;
+
 /// What makes the machine's term acceptable in place of the source's.
 #[derive(Clone, Copy)]
 enum Grounds {
@@ -132,6 +135,29 @@ impl<'a> Walk<'a> {
         self.ir.takes_short_ways.set(true);
         let Some(term) = adopted else { return self.differs(value) };
         self.set(value, if matches!(op, Op::Freeze) { self.t.defined(term) } else { term });
+        let is_plain = matches!(op, Op::Binary(_) | Op::Cast(_) | Op::GetElementPtr(_) | Op::Select | Op::ICmp(_));
+        if is_plain && !self.is_reached(value) && self.t.width(term) <= 64 && !self.t.has_undefined(term) {
+            self.kept.awaited[value.index()] = Some(inst);
+        }
+        Ok(())
+    }
+
+    fn is_reached(&self, value: source::Value) -> bool {
+        self.holders(value).all(|holder| self.machine.value(holder.value).is_some())
+    }
+
+    /// The code may compute a value only in the block that uses it. Its claim is then checked there.
+    #[cold]
+    pub(super) fn catch_up(&mut self, value: source::Value, inst: Inst) -> Checked {
+        if self.tail.is_some() || self.nesting == MOST_NESTING {
+            return Ok(());
+        }
+        self.machine.run()?;
+        if self.is_reached(value) {
+            (self.kept.awaited[value.index()], self.nesting) = (None, self.nesting + 1);
+            self.instruction(inst, &self.source[inst])?;
+            self.nesting -= 1;
+        }
         Ok(())
     }
 
@@ -156,7 +182,7 @@ impl<'a> Walk<'a> {
 
     /// `meaning`, in the terms of the machine values that hold it; or nothing, if one of those is wrong.
     ///
-    /// A value that the machine has not reached is left out. That loses nothing but the chance to match its later uses.
+    /// A value that the machine has not reached is left out, which can only make a later match fail.
     #[inline]
     fn adopted(&mut self, value: source::Value, mut meaning: Term, grounds: Grounds) -> Checked<Option<Term>> {
         let (mut parts, mut end) = (Vec::new(), 0);

@@ -71,7 +71,7 @@ impl Walk<'_> {
     }
 
     /// The clauses of the code's `edge` must be those that `pad` starts with.
-    fn check_clauses(&self, pad: Block, edge: Edge) -> Checked {
+    fn check_clauses(&mut self, pad: Block, edge: Edge) -> Checked {
         let (t, handlers) = (self.t, &self.machine.function.handlers);
         let personality = match &self.ir.module[self.source.symbol].kind {
             GlobalKind::Function(prototype) => prototype.personality.map(|symbol| self.ir.address_of(symbol)),

@@ -39,6 +39,8 @@ use crate::certify::fault::{Checked, ensure, reject};
 pub(super) struct Buffers {
     /// By source value.
     values: Vec<Option<Term>>,
+    /// By source value: its instruction, if the code had not computed it by then.
+    awaited: Vec<Option<Inst>>,
     /// By source value, and one more: where its claims start.
     first_claim: Vec<u32>,
     /// By source block: the machine block that starts it.
@@ -76,6 +78,8 @@ pub(super) struct Walk<'a> {
     block: Block,
     /// The line of the source that is being checked.
     line: u32,
+    /// How many awaited values are being checked.
+    nesting: u32,
     /// What the callee returns, once the code has made a tail call.
     tail: Option<calls::Returned>,
     /// The exception and its selector, on the way to a landing pad.
@@ -112,6 +116,7 @@ impl<'a> Walk<'a> {
             entry,
             block,
             line,
+            nesting: 0,
             tail: None,
             landed: None,
             invoked: Vec::new(),
@@ -133,6 +138,7 @@ impl<'a> Walk<'a> {
 
     fn blocks(&mut self) -> Checked {
         refill(&mut self.kept.values, self.source.value_count(), None);
+        refill(&mut self.kept.awaited, self.source.value_count(), None);
         refill(&mut self.kept.parents, self.source.blocks.len(), None);
         refill(&mut self.kept.counts, self.witness.counters.len(), None);
         self.kept.pending.clear();
@@ -269,7 +275,12 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn operand(&self, operand: Operand) -> Checked<Term> {
+    fn operand(&mut self, operand: Operand) -> Checked<Term> {
+        if let Operand::Value(value) = operand
+            && let Some(inst) = self.kept.awaited[value.index()]
+        {
+            self.catch_up(value, inst)?;
+        }
         match operand {
             Operand::Constant(constant) => self.ir.constant(&self.source[constant]),
             Operand::Value(value) => match self.kept.values[value.index()] {

@@ -14,8 +14,8 @@ use crate::position::{Position, Segment};
 use crate::registers::{ByClass, Mask, lowest, prefer};
 use crate::trace::Event;
 use crate::tuning::{
-    CALLEE_SAVED_ADVANTAGE, HOPELESS_URGENCY, LOYALTY, MOVE, PLANNED_URGENCY_BONUS, QUIET_STRETCHES, RELOAD, REMAT,
-    SPILL,
+    CALLEE_SAVED_ADVANTAGE, CLEAN_SHARE, HOPELESS_URGENCY, LOYALTY, MOVE, PLANNED_URGENCY_BONUS, QUIET_STRETCHES,
+    RELOAD, REMAT, SPILL,
 };
 use crate::urgency::{Kind, Urgency};
 
@@ -283,7 +283,7 @@ impl Walk<'_> {
         let value = ballot.value;
         // To call it clean would oblige each edge to store it. An unseen back edge will have to if the loop changes it.
         let may_change = !self.passes_through(value) || self.analysis.facts[value.index()].reassigned;
-        self.admit(value, reg, ballot.dirty > 0.0 || (may_change && turnout.unknown > 0.0));
+        self.admit(value, reg, ballot.dirty > CLEAN_SHARE * turnout.known || (may_change && turnout.unknown > 0.0));
         self.remember(value, reg);
         if ballot.votes < turnout.known {
             self.trace.record(value, Event::Split { block: self.block, reg: Some(reg) });

@@ -55,11 +55,11 @@ fn bounds(function: &Function, value: Value, depth: u32, steps: u32) -> Bounds {
 }
 
 fn worked_out(function: &Function, value: Value, depth: u32, steps: u32) -> Option<Bounds> {
-    if let Some(number) = uniform_number(function, value) {
+    if let Some(number) = uniform_number(function, value).or_else(|| function.signed(value)) {
         return Some(number.into()..=number.into());
     }
     let ((op, operands), bits) = (definition(function, value)?, function.ty(value).scalar().bits());
-    let is_lanewise = function.ty(value).is_vector();
+
     let count = operands.get(1).and_then(|&count| uniform_number(function, count));
     let count = count.filter(|count| (1..bits.into()).contains(count));
     let of = |operand, depth| bounds(function, operand, depth, steps).into_inner();
@@ -67,7 +67,7 @@ fn worked_out(function: &Function, value: Value, depth: u32, steps: u32) -> Opti
         (Op::Cast(op @ (CastOp::ZExt | CastOp::SExt)), &[narrow]) => {
             return Some(range_of(function.ty(narrow).scalar().bits(), op == CastOp::SExt));
         }
-        _ if !is_lanewise => return None,
+
         (Op::Shuffle, _) => return Some(bounds(function, uniform_scalar(function, value)?, depth, steps)),
         (Op::Binary(op @ (LShr | AShr)), &[shifted, _]) => {
             let (count, (least, most)) = (count?, of(shifted, depth));

@@ -252,6 +252,7 @@ impl Legalizer<'_> {
         values: &[Value],
         results: &[Type],
     ) -> Vec<Value> {
+        self.forget_loads();
         if let Some(types) = result_carriers(results.iter().copied(), call.convention) {
             let returned = self.call_with_carriers(call, passing, callee, values, None, &types);
             let narrowed = returned.into_iter().zip(results.iter().flat_map(|&ty| carriers(ty)));

@@ -174,6 +174,7 @@ impl Legalizer<'_> {
     ) -> Vec<Value> {
         let first: Vec<_> = state.iter().flat_map(|&value| self.leaves(value)).collect();
         let (before, header, after) = (self.out.current_block(), self.out.block(), self.out.block());
+        self.forget_loads();
         self.out.jump(header);
         self.out.switch_to(header);
         let phis: Vec<_> = first.iter().map(|&leaf| self.out.phi(self.out.ty(leaf))).collect();

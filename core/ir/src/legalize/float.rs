@@ -2,6 +2,7 @@
 //! libraries, and the rest is done on the bits.
 
 use super::Legalizer;
+use super::vector::in_registers;
 use crate::CastOp::{self, *};
 use crate::FloatPredicate::{self, *};
 use crate::Intrinsic::{self, *};
@@ -117,8 +118,13 @@ impl Legalizer<'_> {
     }
 
     fn float_extreme(&mut self, which: Intrinsic, a: Value, b: Value) -> Value {
-        let beats = self.fcmp(if matches!(which, MinNum | Minimum) { Olt } else { Ogt }, b, a);
-        let ordered = self.select(beats, b, a);
+        let is_least = matches!(which, MinNum | Minimum);
+        let ordered = if in_registers(self.ty(a)) {
+            self.packed_extreme(is_least, [b, a])
+        } else {
+            let beats = self.fcmp(if is_least { Olt } else { Ogt }, b, a);
+            self.select(beats, b, a)
+        };
         if let MinNum | MaxNum = which {
             let is_nan = self.fcmp(Uno, a, a);
             return self.select(is_nan, b, ordered);

@@ -125,15 +125,20 @@ impl Legalizer<'_> {
         (self.by(And, lowered, even), self.by(And, value, even))
     }
 
-    /// Sums bits into pairs, nibbles and bytes; a multiplication then sums the bytes.
-    pub fn population(&mut self, value: Value) -> Value {
+    /// Sums bits into pairs, nibbles and bytes.
+    pub fn ones_in_bytes(&mut self, value: Value) -> Value {
         let (odd, _) = self.alternate_fields(value, 1);
         let pairs = self.binary(Sub, value, odd);
         let (odd, even) = self.alternate_fields(pairs, 2);
         let nibbles = self.binary(Add, odd, even);
         let lowered = self.by(LShr, nibbles, 4);
         let sums = self.binary(Add, nibbles, lowered);
-        let bytes = self.by(And, sums, 0x0f0f_0f0f_0f0f_0f0f_i64);
+        self.by(And, sums, 0x0f0f_0f0f_0f0f_0f0f_i64)
+    }
+
+    /// A multiplication sums the bytes.
+    pub fn population(&mut self, value: Value) -> Value {
+        let bytes = self.ones_in_bytes(value);
         let total = if self.width(value) == 8 { bytes } else { self.by(Mul, bytes, 0x0101_0101_0101_0101_i64) };
         self.by(LShr, total, self.width(value) - 8)
     }

@@ -55,6 +55,7 @@ impl Legalizer<'_> {
                 let number = self.given(number);
                 Some(self.cast(CastOp::SiToFp, number, ty))
             }
+            (Op::Shuffle, _) if ty.scalar() != Type::Ptr => self.permutation(inst),
             (Op::Binary(Mul), &[left, right]) => self.product(left, right),
             (Op::Binary(Add), &[left, right]) if bits == 32 => self.paired_products([left, right]),
             (Op::Binary(op @ (Shl | LShr | AShr)), &[shifted, counts]) => self.uniform_shift(op, shifted, counts),
@@ -94,15 +95,23 @@ impl Legalizer<'_> {
             return Some(self.binary(Or, above, below));
         }
         let (op, &[inner, constant]) = definition(function, old)? else { return None };
+        if op == Op::Intrinsic(USubSat) && bits <= 16 && uniform_scalar(function, constant).is_some() {
+            // To take away the most that fits leaves nothing, as any more does.
+            let (narrow, taken) = (self.narrow(inner, bits, false)?, self.given(constant));
+            let most = self.with_bits(self.ty(taken), 0..bits);
+            let taken = self.intrinsic(UMin, &[taken, most]);
+            let taken = self.resize(taken, bits, false);
+            return Some(self.intrinsic(USubSat, &[narrow, taken]));
+        }
         match (op, uniform_number(function, constant)?) {
             (Op::Binary(LShr | AShr), count) if count == i64::from(bits) && self.width(old) == 2 * bits && bits > 8 => {
                 let factors = operands_of(function, inner, Op::Binary(Mul))?;
-                [false, true].into_iter().filter(|&signed| !signed || bits == 16).find_map(|signed| {
+                [false, true].into_iter().find_map(|signed| {
                     let [left, right] = self.both_narrow(factors, bits, signed)?;
                     Some(self.high_product(left, right, signed))
                 })
             }
-            (Op::Binary(LShr | AShr), 1) if bits <= 16 => self.average(inner, bits),
+            (Op::Binary(LShr | AShr), 1) => self.average(inner, bits),
             (Op::Intrinsic(UMin | SMin), most) if bits <= 16 && most == (1 << bits) - 1 => {
                 let terms = self.both_narrow(operands_of(function, inner, Op::Binary(Add))?, bits, false)?;
                 Some(self.intrinsic(UAddSat, &terms))
@@ -121,14 +130,15 @@ impl Legalizer<'_> {
         if rounds_up {
             terms.remove(terms.iter().position(|&term| uniform_number(function, term) == Some(1))?);
         }
-        let [a, b] = self.both_narrow([terms[0], terms[1]], bits, false)?;
-        let up = self.packed(if bits == 8 { X86::Pavgb } else { X86::Pavgw }, &[a, b], self.ty(a));
-        if rounds_up {
-            return Some(up);
+        let narrow = |signed| Some((self.both_narrow([terms[0], terms[1]], bits, signed)?, signed));
+        let ([a, b], signed) = [false, true].into_iter().find_map(narrow)?;
+        if rounds_up && !signed && bits <= 16 {
+            return Some(self.packed(if bits == 8 { X86::Pavgb } else { X86::Pavgw }, &[a, b], self.ty(a)));
         }
-        let differing = self.binary(Xor, a, b);
-        let is_odd = self.by(And, differing, 1);
-        Some(self.binary(Sub, up, is_odd))
+        // The bits that both have, and half of those that one has.
+        let (most, differing) = (self.binary(if rounds_up { Or } else { And }, a, b), self.binary(Xor, a, b));
+        let half = self.by(if signed { AShr } else { LShr }, differing, 1);
+        Some(self.binary(if rounds_up { Sub } else { Add }, most, half))
     }
 
     fn truncation(&mut self, wide: Value, bits: u32) -> Option<Value> {
@@ -190,6 +200,20 @@ impl Legalizer<'_> {
 
     fn product(&mut self, left: Value, right: Value) -> Option<Value> {
         let (function, ty, factors) = (self.out.function(), self.ty(left), [left, right]);
+        if let Some(factor) = uniform_number(function, right).filter(|factor| factor.count_ones() == 1) {
+            let left = self.given(left);
+            return Some(self.by(Shl, left, factor.trailing_zeros()));
+        }
+        if let (Some(factor @ 3..=6), Type::I8 | Type::I32) = (uniform_number(function, right), ty.scalar()) {
+            let once = self.given(left);
+            let twice = self.binary(Add, once, once);
+            let most = self.binary(Add, twice, if factor == 5 { twice } else { once });
+            return Some(if factor == 3 {
+                most
+            } else {
+                self.binary(Add, most, if factor == 5 { once } else { most })
+            });
+        }
         if ty.scalar() == Type::I64 {
             let is_narrow = factors.map(|factor| fits(function, factor, 32, false));
             let factors = factors.map(|factor| self.given(factor));
@@ -286,12 +310,12 @@ impl Legalizer<'_> {
         let is_same = |a: Value, b: Value| {
             a == b || function.ty(a) == function.ty(b) && number(a).is_some() && number(a) == number(b)
         };
-        let ops = match sides {
-            [yes, no] if is_same(yes, small) && is_same(no, large) => [X86::Minps, X86::Minpd],
-            [yes, no] if is_same(yes, large) && is_same(no, small) => [X86::Maxps, X86::Maxpd],
+        let is_least = match sides {
+            [yes, no] if is_same(yes, small) && is_same(no, large) => true,
+            [yes, no] if is_same(yes, large) && is_same(no, small) => false,
             _ => return None,
         };
         let sides = sides.map(|side| self.given(side));
-        Some(self.packed(ops[usize::from(self.width(small) == 64)], &sides, self.ty(small)))
+        Some(self.packed_extreme(is_least, sides))
     }
 }

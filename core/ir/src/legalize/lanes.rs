@@ -4,11 +4,16 @@ use rustc_hash::FxHashMap;
 
 use super::Legalizer;
 use super::parts::{Holding, holding};
-use crate::{CastOp, Constant, IntPredicate, Lane, Op, Type, Value};
+use crate::{Access, Align, CastOp, Constant, IntPredicate, Lane, Op, Type, Value};
 
 impl Legalizer<'_> {
-    /// One lane of a 128-bit vector.
+    /// One lane of a 128-bit vector. It is loaded by itself, if memory still has it.
     pub fn register_lane(&mut self, register: Value, lane: usize) -> Value {
+        if let Some(&address) = self.loaded.get(&register) {
+            let ty = self.ty(register).scalar();
+            let address = self.offset(address, lane as u32 * ty.store_size());
+            return self.load(ty, address, Access::plain(Align::BYTE));
+        }
         let index = self.int(Type::I32, lane as i64);
         self.out.emit(Op::ExtractElement, &[register, index], self.ty(register).scalar())
     }
@@ -48,6 +53,13 @@ impl Legalizer<'_> {
         let junk = self.poison(part.scalar());
         let mut register = |lanes: &[Value]| {
             let bits: Vec<_> = lanes.iter().map(|&lane| self.out.function().bits(lane)).collect();
+            if lanes.len() > 2 && part.lanes() == 4 && bits.iter().all(Option::is_none) {
+                let pairs = [&lanes[..2], &lanes[2..]].map(|pair| {
+                    let alone: Vec<_> = pair.iter().map(|&lane| self.pack(&[lane], part)[0]).collect();
+                    self.shuffle(alone[0], alone[alone.len() - 1], &[0, 4, 1, 5])
+                });
+                return self.shuffle(pairs[0], pairs[1], &[0, 1, 4, 5]);
+            }
             let mut constants: Vec<_> =
                 bits.iter().map(|bits| bits.map_or(junk, |bits| self.with_words(part.scalar(), &[bits]))).collect();
             constants.resize(part.lanes(), junk);

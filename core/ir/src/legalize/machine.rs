@@ -15,6 +15,12 @@ impl Legalizer<'_> {
         self.out.function().results(inst).collect()
     }
 
+    /// In each lane, the first float if it is less than the second, or else if it is greater; and otherwise the second.
+    pub fn packed_extreme(&mut self, is_least: bool, sides: [Value; 2]) -> Value {
+        let ops = if is_least { [X86::Minps, X86::Minpd] } else { [X86::Maxps, X86::Maxpd] };
+        self.packed(ops[usize::from(self.width(sides[0]) == 64)], &sides, self.ty(sides[0]))
+    }
+
     /// An SSE instruction on each register of some vectors, which all have as many as a `result`.
     pub fn packed(&mut self, op: X86, operands: &[Value], result: Type) -> Value {
         let operands: Vec<_> = operands.iter().map(|&operand| self.parts(operand)).collect();

@@ -16,6 +16,7 @@ mod integer;
 mod lanes;
 mod machine;
 mod parts;
+mod permutations;
 mod poison;
 mod products;
 mod protector;
@@ -90,6 +91,7 @@ pub fn legalize_traced(module: &Module, mut function: Function, c: Convention) -
         known_lanes: FxHashMap::default(),
         replaced: FxHashMap::default(),
         totals,
+        loaded: FxHashMap::default(),
         split_phis: Vec::new(),
         leaving,
         passed_on: None,
@@ -119,6 +121,8 @@ struct Legalizer<'a> {
     parts: FxHashMap<Value, Vec<Value>>,
     /// The scalars that a vector was packed from.
     known_lanes: FxHashMap<Value, Vec<Value>>,
+    /// The registers that have been loaded since the last effect, each with its address.
+    loaded: FxHashMap<Value, Value>,
     /// The new value for each result of an instruction that was expanded.
     replaced: FxHashMap<Value, Value>,
     /// The vectors of which only the sum of the lanes counts, each with the register that has that sum once it is made.
@@ -213,6 +217,9 @@ impl Legalizer<'_> {
                 continue;
             }
             self.check_canary_before(inst);
+            if self.out.function()[inst].has_effect() {
+                self.forget_loads();
+            }
             let is_rewritten = self.passed_on.is_some() || !matches!(self.leaving, calls::Leaving::AsWritten);
             if stays(self.out.function(), inst) && !(op == Op::Return && is_rewritten) {
                 self.out.keep(inst);
@@ -222,6 +229,12 @@ impl Legalizer<'_> {
             }
         }
         Ok(())
+    }
+
+    fn forget_loads(&mut self) {
+        if !self.loaded.is_empty() {
+            self.loaded = FxHashMap::default();
+        }
     }
 
     /// Whether the function is still within its limit. An expansion that grows with a list asks at each item.

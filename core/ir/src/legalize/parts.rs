@@ -247,6 +247,10 @@ impl Legalizer<'_> {
         };
         let [registers, rest] = memory_pieces(ty);
         let mut parts: Vec<_> = registers.into_iter().map(|register| piece(self, register)).collect();
+        for (&register, index) in parts.iter().zip(0..).filter(|_| access.is_plain()) {
+            let address = self.offset(address, 16 * index);
+            self.loaded.insert(register, address);
+        }
         let rest: Vec<_> = rest.into_iter().map(|scalar| piece(self, scalar)).collect();
         match holding(ty) {
             Holding::Registers(part, _)

@@ -65,7 +65,7 @@ impl Legalizer<'_> {
         upper.map_or(lower, |upper| self.binary(Add, lower, upper))
     }
 
-    /// The upper half of the product of lanes of up to 32 bits. Those of 32 must be unsigned.
+    /// The upper half of the product of lanes of up to 32 bits.
     pub fn high_product(&mut self, left: Value, right: Value, signed: bool) -> Value {
         match self.width(left) {
             8 => {
@@ -75,6 +75,15 @@ impl Legalizer<'_> {
                 self.saturate(high, 8, false)
             }
             16 => self.packed(if signed { X86::Pmulhw } else { X86::Pmulhuw }, &[left, right], self.ty(left)),
+            _ if signed => {
+                // As an unsigned number, a negative factor is 2^32 too large.
+                let [first, second] = [(left, right), (right, left)].map(|(factor, other)| {
+                    let signs = self.signs(factor);
+                    self.binary(And, signs, other)
+                });
+                let (high, excess) = (self.high_product(left, right, false), self.binary(Add, first, second));
+                self.binary(Sub, high, excess)
+            }
             _ => self.each_register([left, right], |this, factors| this.multiply_doublewords(factors, 1)),
         }
     }

@@ -67,6 +67,15 @@ impl Legalizer<'_> {
                     self.saturate(whole, bits, op == FpToSi)
                 }
             }
+            (FpToUi, 32, 32) => {
+                // From 2^31 up the signed conversion gives just the sign bit, and that of the float less 2^31 the others.
+                let limit = self.with_words(from, &[2f32.powi(31).to_bits().into()]);
+                let lowered = self.binary(FSub, value, limit);
+                let [small, large] = [value, lowered].map(|float| self.cast(FpToSi, float, to));
+                let is_large = self.signs(small);
+                let rest = self.binary(And, is_large, large);
+                self.binary(Or, rest, small)
+            }
             (UiToFp, 32, _) => self.unsigned_to_floats(value, to),
             _ => return None,
         })

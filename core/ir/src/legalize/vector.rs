@@ -1,6 +1,7 @@
 //! Vector arithmetic: register by register where SSE2 has the operation or a short way to it, and else lane by lane.
 
 use regcert_model::source::{Feature, Features};
+use regcert_model::x64::Op as X86;
 
 use super::Legalizer;
 use super::bounds::uniform_number;
@@ -190,6 +191,7 @@ impl Legalizer<'_> {
                 let [equal, greater] = [Eq, Sgt].map(|predicate| self.compare_integers(predicate, left, right));
                 let decided_below = self.binary(And, equal, borrow);
                 let halves = self.binary(Or, decided_below, greater);
+                let halves = self.signs(halves);
                 let upper = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half | 1).collect::<Vec<_>>());
                 self.bitcast(upper, ty)
             }
@@ -270,7 +272,11 @@ impl Legalizer<'_> {
                     self.shuffle(bytes, bytes, &(0..count as i64).map(|byte| byte ^ (size - 1)).collect::<Vec<_>>());
                 self.bitcast(swapped, ty)
             }
-            (Ctpop, Type::I8 | Type::I16 | Type::I32) => self.population(first),
+            (Ctpop, Type::I64) => {
+                let (bytes, zero) = (self.ones_in_bytes(first), self.int(ty, 0));
+                self.packed(X86::Psadbw, &[bytes, zero], ty)
+            }
+            (Ctpop, _) => self.population(first),
             _ => return None,
         })
     }

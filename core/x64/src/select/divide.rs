@@ -144,7 +144,7 @@ impl Selection<'_> {
     fn product_above(&mut self, is_signed: bool, input: Register, multiplier: i64, count: u32) -> Register {
         let (shift, product) = (if is_signed { Op::Sar } else { Op::Shr }, self.code.temporary(Type::I64));
         if input.ty == Type::I64 {
-            let multiplier = self.integer(multiplier, Type::I64);
+            let multiplier = self.pooled((multiplier as u64).into(), Type::I64);
             self.multiply_high(if is_signed { Op::Imul } else { Op::Mul }, product, input, multiplier);
             return self.shifted_by(shift, product, count);
         }

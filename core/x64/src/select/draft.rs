@@ -7,6 +7,7 @@ use regcert_model::source::Position;
 use regcert_model::x64::{Access, Address, Arg, Cond, Instr, MachineFunction, Op, Size, Virtual, reg};
 use regcert_model::{Block, Clobbers, Constraint, Edge, Inst, InstKind, Operand, Reg, RegSet, Role, Span, Type, Value};
 
+use super::negated;
 use crate::error::MOST_INSTRUCTIONS;
 
 /// Added to the frequency of each block, for the allocator: an edit takes room even where it seldom runs.
@@ -34,6 +35,12 @@ impl Register {
     pub fn full_size(self) -> Size {
         self.size().max(Size::Dword)
     }
+}
+
+/// Whether `op` is one of the common instructions that write no flag, and end no block.
+fn leaves_flags(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Mov | Movzx | Movsx | Movsxd | Lea | Copy | Undef | Xorps | Cmovcc | Setcc)
 }
 
 pub(crate) fn exact_size(ty: Type) -> Size {
@@ -156,10 +163,9 @@ impl Draft {
 
     /// Whether the open chunk has left the flags as it found them.
     pub fn keeps_flags(&self) -> bool {
-        self.items[self.chunks.last().map_or(0, |&start| start as usize)..].iter().all(|item| {
-            matches!(item, Item::Inst { code, .. }
-                if matches!(code.op, Op::Mov | Op::Movzx | Op::Lea | Op::Copy | Op::Undef | Op::Xorps))
-        })
+        self.items[self.chunks.last().map_or(0, |&start| start as usize)..]
+            .iter()
+            .all(|item| matches!(item, Item::Inst { code, .. } if leaves_flags(code.op)))
     }
 
     pub fn temporary(&mut self, ty: Type) -> Register {
@@ -224,7 +230,10 @@ impl Draft {
     }
 
     pub fn branch(&mut self, cond: Cond, taken: impl Into<Exit>, other: impl Into<Exit>, probability: f32) {
-        self.op(Op::Jcc).cond(cond).edges([(taken.into(), probability), (other.into(), 1.0 - probability)]).emit();
+        // If neither edge falls through, the second takes one more jump.
+        let (taken, other) = ((taken.into(), probability), (other.into(), 1.0 - probability));
+        let (cond, edges) = if probability < 0.5 { (negated(cond), [other, taken]) } else { (cond, [taken, other]) };
+        self.op(Op::Jcc).cond(cond).edges(edges).emit();
     }
 
     /// The finished function, and how often each of its edges is taken. `position` tells where an origin comes from.
@@ -243,7 +252,8 @@ impl Draft {
         self.function.code.reserve(items.len() - blocks);
         let mut renumbered = vec![None; self.edges.len()];
         let mut frequencies = Vec::with_capacity(self.edges.len());
-        let mut running = None;
+        // The comparison whose flags are still there, and need not be made again.
+        let (mut running, mut compared) = (None, None);
         for item in in_order() {
             match (item, running) {
                 (&Item::Start(label), _) => {
@@ -256,6 +266,17 @@ impl Draft {
                     }
                 }
                 (&Item::Inst { code, operands, kind, clobbers, edges, origin, is_pinned }, Some(runs)) => {
+                    if matches!(code.op, Op::Cmp | Op::Test) && !code.args.iter().any(|arg| matches!(arg, Arg::Mem(_)))
+                    {
+                        let is_same = |(other, read): (_, Span)| {
+                            code == other && self.operands[operands.range()] == self.operands[read.range()]
+                        };
+                        if compared.replace((code, operands)).is_some_and(is_same) {
+                            continue;
+                        }
+                    } else if !leaves_flags(code.op) {
+                        compared = None;
+                    }
                     edges.range().for_each(|edge| self.narrow_arguments(edge));
                     let inst = self.function.problem.add_inst(kind, &self.operands[operands.range()], clobbers);
                     self.calls.extend((code.op == Op::Call).then_some((inst, origin)));

@@ -8,7 +8,7 @@ use regcert_model::x64::{Op, Size};
 use super::Selection;
 use super::draft::{Register, Source};
 use super::facts::is_phi;
-use super::operand::{Literal, fits_immediate, sign_extend};
+use super::operand::{Literal, fits_immediate, is_long, sign_extend};
 
 /// The instruction for an operation that x86 can also do on memory in place.
 pub(super) fn simple_op(op: BinaryOp) -> Option<Op> {
@@ -187,6 +187,15 @@ impl Selection<'_> {
             }
             _ if fits_immediate(factor) => {
                 self.code.op(Op::Imul).write(result, size).source(input, size).imm(factor).emit()
+            }
+            _ if is_long(factor) => {
+                let (factor, loaded) = (self.pooled((factor as u64).into(), Type::I64), self.code.temporary(Type::I64));
+                let input = match input {
+                    Source::Mem(address) => (self.load_register(loaded, address), loaded).1,
+                    Source::Reg(input) => input,
+                    Source::Imm(input) => self.integer(input, Type::I64),
+                };
+                self.code.op(Op::Imul).update(result, input, size).source(factor, size).emit();
             }
             _ => {
                 let factor = self.integer(factor, result.ty);

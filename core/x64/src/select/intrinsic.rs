@@ -167,8 +167,8 @@ impl Selection<'_> {
     }
 
     /// The upper half of `a * b`, by `mul` or the one-operand `imul`.
-    pub(super) fn multiply_high(&mut self, op: Op, high: Register, a: Register, b: Register) {
-        let builder = self.code.op(op).source(b, b.size()).fixed(Role::Use, a, reg::RAX);
+    pub(super) fn multiply_high(&mut self, op: Op, high: Register, a: Register, b: impl Into<Source>) {
+        let builder = self.code.op(op).source(b, Size::Qword).fixed(Role::Use, a, reg::RAX);
         builder.fixed(Role::Def, high, reg::RDX).clobber(reg::RAX).emit();
     }
 

@@ -26,13 +26,14 @@ mod exceptions;
 mod facts;
 mod float;
 mod frequency;
+mod improve;
 mod integer;
 mod intrinsic;
 mod loops;
 mod memory;
 mod operand;
 mod stack;
-mod strength;
+
 mod switch;
 mod target;
 mod trace;
@@ -71,7 +72,7 @@ pub struct Selected {
 pub struct Selector {
     loops: loops::Loops,
     frequencies: frequency::Frequencies,
-    counters: Vec<strength::Counter>,
+    counters: Vec<improve::Counter>,
     facts: facts::Facts,
     draft: Draft,
     tables: Tables,
@@ -143,9 +144,9 @@ impl Selector {
         self.select_surveyed(module, function, abi)
     }
 
-    /// The same, after it has made the function's loops cheaper. `trace` is that of its legalization.
+    /// The same, after it has made the function cheaper to run. `trace` is that of its legalization.
     #[doc(hidden)]
-    pub fn select_with_loops(
+    pub fn improve_and_select(
         &mut self,
         module: &Module,
         function: &mut Function,
@@ -153,7 +154,7 @@ impl Selector {
         abi: Abi,
     ) -> Result<Selected, Error> {
         self.survey(function);
-        self.counters = strength::reduce(module, function, trace, &self.loops, &self.frequencies);
+        self.counters = improve::improve(module, function, trace, &self.loops, &self.frequencies);
         self.select_surveyed(module, function, abi)
     }
 

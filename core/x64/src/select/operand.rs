@@ -32,6 +32,11 @@ pub(super) fn fits_immediate(value: i64) -> bool {
     i32::try_from(value).is_ok()
 }
 
+/// Whether it takes ten bytes to put `value` in a register. To read it from memory is shorter, and no instruction.
+pub(super) fn is_long(value: i64) -> bool {
+    !fits_immediate(value) && u32::try_from(value).is_err()
+}
+
 /// The instruction that moves a value of type `ty` between memory and a register.
 pub(crate) fn move_op(ty: Type) -> Op {
     match ty {
@@ -245,6 +250,7 @@ impl<'a> Selection<'a> {
         let ty = self.type_of(value);
         match self.constant_bits(value) {
             Some(bits) if !ty.is_int() && bits != 0 => Source::Mem(self.pooled(bits, ty)),
+            Some(bits) if ty == Type::I64 && is_long(bits as i64) => Source::Mem(self.pooled(bits, ty)),
             _ => Source::Reg(self.register(value)),
         }
     }

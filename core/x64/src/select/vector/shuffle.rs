@@ -286,7 +286,7 @@ impl Selection<'_> {
 
     /// The other lanes are zero.
     fn in_lowest_lane(&mut self, scalar: Register) -> Register {
-        if scalar.ty.is_int() {
+        if scalar.ty != Type::F32 {
             return self.transferred(scalar, Type::V128);
         }
         let cleared = self.literal(Literal::Bits(0), Type::V128, false);

@@ -1,12 +1,16 @@
-//! Makes innermost loops cheaper before selection, and drops what is dead.
+//! Makes a legalized function cheaper before selection. No block or edge changes.
 //!
-//! An address that goes up by a constant on each trip becomes a base, made before the loop, plus a counter. Counters that
-//! only repeat another are dropped, and the one that ends the loop may count toward zero. A product of a counter becomes
-//! a sum. What legalization has made of invariant values moves out of the loop. No block or edge changes.
+//! In an innermost loop, an address that goes up by a constant on each trip becomes a base, made before the loop, plus a
+//! counter. Counters that only repeat another are dropped, and the one that ends the loop may count toward zero. A product
+//! of a counter becomes a sum. What legalization has made of invariant values moves out of the loop.
+//!
+//! Everywhere, phis of one address go, as does dead code, and what one colder block needs moves there.
 
 mod analysis;
 mod editor;
 mod form;
+mod layout;
+mod phis;
 mod plan;
 
 use regcert_ir::{BinaryOp, Block, Function, Inst, Module, Op, Trace, Type, Value};
@@ -21,7 +25,7 @@ const OFTEN: f32 = 0.3;
 /// Bounds the instructions that move out of one loop, each of which may take a register there.
 const MOST_MOVED: usize = 24;
 
-/// A phi that goes up by `step * stride` on each trip. It may be dead.
+/// A phi that goes up by `step * stride` on each trip. It may be gone.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counter {
     pub header: Block,
@@ -41,17 +45,19 @@ struct Loop<'a> {
 }
 
 /// Returns the counters that the checker must know of.
-pub(super) fn reduce(
+pub(super) fn improve(
     module: &Module,
     function: &mut Function,
     trace: &Trace,
     loops: &Loops,
     frequencies: &Frequencies,
 ) -> Vec<Counter> {
-    let members = innermost_blocks(loops, frequencies);
-    if members.is_empty() && !trace.is_changed {
+    if function.blocks.len() == 1 && !trace.is_changed {
         return Vec::new();
     }
+    let made = trace.first_new..Value::new(function.values.len());
+    let mut counters = phis::drop_repeated_addresses(module, function, loops, trace.first_new);
+    let members = innermost_blocks(loops, frequencies);
     let mut editor = Editor::new(module, function);
     for blocks in members.chunk_by(|a, b| loops[a.0].header == loops[b.0].header) {
         let (header, function) = (blocks[0].0, &*editor.function);
@@ -82,7 +88,11 @@ pub(super) fn reduce(
                 .for_each(|plan| editor.carry_out(latch, &analysis, &plan));
         }
     }
-    editor.finish(trace.is_changed)
+    counters.extend(&editor.counters);
+    counters.sort_by_key(|counter| counter.header);
+    let (placed, uses) = (editor.placed, editor.uses);
+    layout::lay_out(module, function, placed, &uses, made, loops, frequencies);
+    counters
 }
 
 /// The blocks of the loops that hold no other, loop by loop.

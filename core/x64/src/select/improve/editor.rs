@@ -12,7 +12,7 @@ pub(super) struct Editor<'a> {
     pub module: &'a Module,
     pub function: &'a mut Function,
     /// By value, as the function came.
-    uses: Vec<u32>,
+    pub uses: Vec<u32>,
     /// By value: the header of the innermost loop that defines it, once that has been entered.
     homes: Vec<Option<Block>>,
     header: Block,
@@ -21,8 +21,8 @@ pub(super) struct Editor<'a> {
     /// What has been computed there.
     held: Vec<(Form, Value)>,
     /// Each instruction that is new or has moved, after the one that it is to stand before.
-    placed: Vec<(Inst, Inst)>,
-    counters: Vec<Counter>,
+    pub placed: Vec<(Inst, Inst)>,
+    pub counters: Vec<Counter>,
 }
 
 impl<'a> Editor<'a> {
@@ -245,31 +245,5 @@ impl<'a> Editor<'a> {
             });
             self.counters.push(Counter { header: self.header, phi, step: first.series.step, stride: Some(stride) });
         }
-    }
-
-    /// Lays out what is alive, if anything has changed or `may_have_dead` code.
-    pub fn finish(mut self, may_have_dead: bool) -> Vec<Counter> {
-        if self.placed.is_empty() && !may_have_dead {
-            return self.counters;
-        }
-        let function = &*self.function;
-        let mut is_alive: Vec<_> = function.instructions.iter().map(|instruction| instruction.has_effect()).collect();
-        let mut pending: Vec<_> = (0..is_alive.len()).filter(|&inst| is_alive[inst]).map(Inst::new).collect();
-        while let Some(user) = pending.pop() {
-            let definitions = function.operands(user).iter().filter_map(|&operand| function.defining(operand));
-            pending.extend(definitions.filter(|inst| !std::mem::replace(&mut is_alive[inst.index()], true)));
-        }
-        self.placed.retain(|&(_, inst)| std::mem::take(&mut is_alive[inst.index()]));
-        self.placed.sort_by_key(|&(next, _)| next);
-        let (mut placed, mut places) = (self.placed.into_iter().peekable(), Vec::with_capacity(is_alive.len()));
-        for (block, inst) in function.places() {
-            while let Some((_, earlier)) = placed.next_if(|&(next, _)| next == inst) {
-                places.push((block, earlier));
-            }
-            places.extend(is_alive[inst.index()].then_some((block, inst)));
-        }
-        self.function.rearrange(&places);
-        self.counters.sort_by_key(|counter| counter.header);
-        self.counters
     }
 }

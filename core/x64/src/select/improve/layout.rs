@@ -1,0 +1,121 @@
+//! Lays a function out anew: with what the loops have gained, without what is dead, and with each cheap instruction in the
+//! one block that needs it, if that runs less often.
+
+use std::ops::Range;
+
+use regcert_ir::{BinaryOp, Block, Function, Inst, Module, Op, Type, Value};
+
+use crate::select::frequency::Frequencies;
+use crate::select::loops::Loops;
+
+/// An instruction moves to a block that runs less than this share as often: if it reads one value, and if more.
+fn sink_below() -> (f32, f32) {
+    static V: std::sync::LazyLock<(f32, f32)> = std::sync::LazyLock::new(|| {
+        let v = |n, d| std::env::var(n).map_or(d, |s| s.parse().unwrap());
+        (v("S1", 0.99), v("S2", 0.7))
+    });
+    *V
+}
+
+/// Where the uses of a value are.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Nowhere,
+    In(Block),
+    Widely,
+}
+
+impl Need {
+    fn add(&mut self, block: Block) {
+        *self = if matches!(*self, Self::Nowhere) || *self == Self::In(block) { Self::In(block) } else { Self::Widely };
+    }
+}
+
+/// `placed` has each instruction that is new or has moved, after the one that it is to stand before. What legalization has
+/// `made` stays where it is, since the checker compares late only what is one instruction of the source.
+pub(super) fn lay_out(
+    module: &Module,
+    function: &mut Function,
+    mut placed: Vec<(Inst, Inst)>,
+    uses: &[u32],
+    made: Range<Value>,
+    loops: &Loops,
+    frequencies: &Frequencies,
+) {
+    let mut is_alive = living(function);
+    let mut is_changed = !placed.is_empty() || is_alive.contains(&false);
+    placed.retain(|&(_, inst)| std::mem::take(&mut is_alive[inst.index()]));
+    placed.sort_by_key(|&(next, _)| next);
+
+    // The blocks in reverse postorder, so that backward each use comes before its definition, but for those of phis.
+    let (mut places, mut needs) = (Vec::with_capacity(is_alive.len()), vec![Need::Nowhere; function.values.len()]);
+    for &block in &loops.order {
+        let first = placed.partition_point(|&(next, _)| next.0 < function.blocks[block.index()].start);
+        let mut placed = placed[first..].iter().peekable();
+        for inst in function.insts(block) {
+            places.extend(std::iter::from_fn(|| placed.next_if(|it| it.0 == inst)).map(|it| (block, it.1)));
+            places.extend(is_alive[inst.index()].then_some((block, inst)));
+        }
+    }
+    let (mut phis, mut others): (Vec<_>, Vec<_>) =
+        places.into_iter().partition(|&(_, inst)| matches!(function[inst].op, Op::Phi));
+    for &(_, phi) in &phis {
+        function
+            .operands(phi)
+            .iter()
+            .zip(function.targets(phi))
+            .for_each(|(value, &from)| needs[value.index()].add(from));
+    }
+    let runs = |block: Block| frequencies.blocks[block.index()];
+    for (block, inst) in others.iter_mut().rev() {
+        if let Some(Need::In(user)) = function.results(*inst).next().map(|result| needs[result.index()])
+            && user != *block
+            && !made.contains(&function.result(*inst))
+            && loops[user].depth <= loops[*block].depth
+            && sinks_below(function, *inst, uses).is_some_and(|share| runs(user) < share * runs(*block))
+            && module.landing_pad(function, user).is_none()
+        {
+            (*block, is_changed) = (user, true);
+        }
+        function.operands(*inst).iter().for_each(|operand| needs[operand.index()].add(*block));
+    }
+    if is_changed {
+        phis.extend(others);
+        function.rearrange(&phis);
+    }
+}
+
+/// By instruction: whether an effect depends on it.
+fn living(function: &Function) -> Vec<bool> {
+    let mut is_alive: Vec<_> = function.instructions.iter().map(|instruction| instruction.has_effect()).collect();
+    let mut pending: Vec<_> = (0..is_alive.len()).filter(|&inst| is_alive[inst]).map(Inst::new).collect();
+    while let Some(user) = pending.pop() {
+        let definitions = function.operands(user).iter().filter_map(|&operand| function.defining(operand));
+        pending.extend(definitions.filter(|inst| !std::mem::replace(&mut is_alive[inst.index()], true)));
+    }
+    is_alive
+}
+
+/// The share of its runs below which `inst` moves, if it may.
+fn sinks_below(function: &Function, inst: Inst, uses: &[u32]) -> Option<f32> {
+    use BinaryOp::*;
+    let is_cheap = match function[inst].op {
+        Op::Binary(op) => !matches!(op, UDiv | SDiv | URem | SRem),
+        op => matches!(op, Op::Cast(_) | Op::Address | Op::Select | Op::ICmp(_)),
+    };
+    let is_plain = |ty| matches!(ty, Type::Int(_) | Type::Ptr | Type::Float | Type::Double);
+
+    if !is_cheap || !is_plain(function.ty(function.result(inst))) {
+        return None;
+    }
+    let mut read = 0;
+    for &operand in function.operands(inst).iter().filter(|&&operand| function.constant(operand).is_none()) {
+        // It would leave behind a load that it could do itself.
+        let is_load = function.defining(operand).is_some_and(|it| matches!(function[it].op, Op::Load(_)));
+        if is_load && uses[operand.index()] == 1 || !is_plain(function.ty(operand)) {
+            return None;
+        }
+        read += 1;
+    }
+    Some(if read <= 1 { sink_below().0 } else { sink_below().1 })
+}
