@@ -17,8 +17,8 @@ use crate::validate::validate;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Cost {
-    /// 4 for a reload, 1 for a spill or a rematerialization and 0.2 for a move, each times its block's frequency; and
-    /// a spill and a reload at the entry's frequency for each saved register.
+    /// 2 for a reload, 1 for a spill or a rematerialization and 0.6 for a move, each times its block's frequency; and
+    /// 2 at the entry's frequency for each saved register.
     pub total: f64,
     /// Register moves and surviving copies. A swap counts as two.
     pub moves: u64,

@@ -44,7 +44,21 @@ impl Allocator {
     /// The features that can be turned off in it.
     pub const fn features(self) -> &'static [Feature] {
         match self {
-            Self::Greedy => Feature::ALL,
+            Self::Greedy => &[
+                Feature::Coalescing,
+                Feature::Aliasing,
+                Feature::Hints,
+                Feature::Holes,
+                Feature::Weights,
+                Feature::Caching,
+                Feature::Rematerialization,
+                Feature::StoreSinking,
+                Feature::Eviction,
+                Feature::Splitting,
+                Feature::Pruning,
+                Feature::Pricing,
+                Feature::ShrinkWrapping,
+            ],
             Self::Pack => &[
                 Feature::Coalescing,
                 Feature::Hints,
@@ -107,9 +121,9 @@ pub enum Feature {
     StoreSinking,
     /// A value that is needed soon takes a register from one that is not.
     Eviction,
-    /// Each meeting of paths chooses afresh which values are in registers.
+    /// Each meeting of paths outside loops chooses afresh which values are in registers.
     Splitting,
-    /// Loops are walked again, knowing what reaches their back edges.
+    /// No allocator has this any longer, so to turn it off changes nothing.
     SecondWalk,
     /// Moves, reloads and stores that nothing reads are removed at the end.
     Pruning,

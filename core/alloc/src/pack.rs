@@ -310,13 +310,8 @@ impl Packing<'_> {
 
     /// Whether one more callee-saved register costs no more than doing without.
     fn repays_saving(&self, leader: Value) -> bool {
-        if !self.greedy || !self.options.has(Feature::Pricing) {
-            return true;
-        }
-        // Without it, the bundle lives in memory; or, if calls are what keeps it from the others, only around those.
-        let (in_memory, calls) = (self.buffers.demands[leader.index()].weight(), self.crossed_calls(leader));
-        let without = if calls > 0.0 { in_memory.min((RELOAD + SPILL) * calls) } else { in_memory };
-        without >= self.analysis.saving_cost()
+        let is_priced = self.greedy && self.options.has(Feature::Pricing);
+        !is_priced || self.buffers.demands[leader.index()].weight() >= self.analysis.saving_cost()
     }
 }
 

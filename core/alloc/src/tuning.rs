@@ -1,32 +1,30 @@
 //! Every number that steers a decision. None bears on correctness: any value gives a right allocation.
 //!
-//! There are three kinds, and each section says which it has.
+//! There are two kinds, and each section says which it has.
 //!
-//! - *Prices* are taken from elsewhere.
-//! - *Estimates and thresholds* were set together, by trial, on allocation cost. No search has shown any one of them to
-//!   be the best. They are judged on the C programs of `scripts/bench`, compiled for x86-64, and on Cranelift's functions
-//!   in `scripts/bench regalloc2`.
+//! - *Prices, estimates and thresholds* were fitted, one at a time, to the executed instructions and the size of Lua,
+//!   zlib, bzip2 and LZ4, compiled for x86-64. The other programs of `scripts/bench` are held out to judge them by.
 //! - *Bounds* keep time or memory near-linear on the shapes of `scripts/bench growth`. Ordinary functions seldom meet
 //!   them.
 //!
 //! After changing an estimate, run `scripts/bench production`, and believe its executed instructions over its cost:
 //! the cost is only what the allocator itself minimizes.
 
-// Prices, for one run of an edit. They are the weights of LLVM's register allocation score, by way of regalloc3.
+// Prices, for one run of an edit, in instructions.
 
-pub(crate) const RELOAD: f32 = 4.0;
+/// More than one, since its reader waits for it.
+pub(crate) const RELOAD: f32 = 2.0;
 pub(crate) const SPILL: f32 = 1.0;
 pub(crate) const REMAT: f32 = 1.0;
-pub(crate) const MOVE: f32 = 0.2;
+/// Less than one, since the processor mostly renames it away.
+pub(crate) const MOVE: f32 = 0.6;
 /// Using a callee-saved register, for each call of the function.
-pub(crate) const SAVE_AND_RESTORE: f32 = RELOAD + SPILL;
+pub(crate) const SAVE_AND_RESTORE: f32 = 2.0;
 
 // Estimates of how often code runs.
 
 /// By loop depth, for a block that states no frequency. The last stands for all deeper ones.
 pub(crate) const FREQ_BY_DEPTH: [f32; 4] = [1.0, 10.0, 100.0, 1000.0];
-/// What the jump costs that edits on a critical edge need, in edits.
-pub(crate) const JUMP: f32 = 1.0;
 /// A store on a critical edge counts this many times, for the jump that it brings with it.
 pub(crate) const CRITICAL_EDGE_FACTOR: f32 = 2.0;
 
@@ -44,34 +42,24 @@ pub(crate) const HOPELESS_URGENCY: f32 = 1e-6;
 // Thresholds on the eviction cost of a value: what a register is expected to save it, in the prices above.
 
 /// Added for a planned value, when the walk may evict: the plan has seen that it has more reads to come.
-pub(crate) const PLANNED_EVICTION_BONUS: f32 = 0.5;
+pub(crate) const PLANNED_EVICTION_BONUS: f32 = 4.0;
 /// Added when the walk may not, so that it ranks above all others.
 pub(crate) const PLANNED_EVICTION_BAR: f32 = 1e6;
 /// Dropping a second copy needs no reload, so it ranks below every real cost.
 pub(crate) const SPARE_COPY_COST: f32 = -1.0;
-/// Above this, a displaced value moves to a free register rather than to memory. It is the price of that move.
-pub(crate) const WORTH_MOVING: f32 = 0.2;
-/// Above this, a constant is put in a register where it is defined. Its read must be nearly certain and near.
-pub(crate) const WORTH_DEFINING: f32 = 0.9 * REMAT;
+/// Above this, a displaced value moves to a free register rather than to memory. The edges ahead may need another.
+pub(crate) const WORTH_MOVING: f32 = 1.5;
+/// Above this, a constant is put in a register where it is defined. It must expect several reads.
+pub(crate) const WORTH_DEFINING: f32 = 2.0 * REMAT;
 /// Above this, a result that was written to a fixed slot or a reserved register goes on to a register.
 pub(crate) const WORTH_RESCUING: f32 = 1.0;
-/// Above this, an input of a call is loaded into a register that survives it, so that one load serves the next read too.
-pub(crate) const WORTH_KEEPING: f32 = 1.0;
 /// From this, an input that could be read from memory is loaded all the same, for the sake of its next read.
-pub(crate) const WORTH_LOADING: f32 = 2.0;
-/// At a call, a value takes another's register only if it gains this much more. That stops near-equals from trading.
-pub(crate) const EVICTION_MARGIN: f32 = 0.5;
+pub(crate) const WORTH_LOADING: f32 = 3.0;
 
 // Thresholds in the vote where paths meet.
 
-/// Added to the urgency of a planned value, which unlike the others can count on keeping its register.
-pub(crate) const PLANNED_URGENCY_BONUS: f32 = 0.3;
 /// A value stays with its favourite register if that has this share of the winning register's votes.
 pub(crate) const LOYALTY: f32 = 0.5;
-/// A value is expected in its slot too, unless the edges that would have to store it have more than this share.
-pub(crate) const CLEAN_SHARE: f32 = 0.0;
-/// A value that must change registers takes a callee-saved one if that scores this many times better.
-pub(crate) const CALLEE_SAVED_ADVANTAGE: f32 = 1.5;
 
 // Thresholds in the choice of a register.
 

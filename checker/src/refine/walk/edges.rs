@@ -46,6 +46,7 @@ impl<'a> Walk<'a> {
 
     /// Gives unknowns to the phis and the merges of the current block, and to the parameters of its `start`.
     pub(super) fn receive_parameters(&mut self, start: regcert_model::Block) -> Checked {
+        self.check_strides()?;
         for phi in self.phis(self.block) {
             let (value, width) = (self.source.result(phi), self.ir.width(self.source[phi].ty));
             let term = self.receive(width, self.holders(value))?;

@@ -76,6 +76,13 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// A stride that is known before the block has its parameters is the same on every trip.
+    pub(super) fn check_strides(&self) -> Checked {
+        let mut strides = self.counters(self.block).filter_map(|(_, counter)| counter.stride);
+        ensure!(strides.all(|it| self.machine.value(it).is_some()), "source", "a stride is not fixed before its loop");
+        Ok(())
+    }
+
     /// Gives each counter of the current block its value on any one trip, in place of an unknown.
     pub(super) fn receive_counters(&mut self) -> Checked {
         let (t, mut trips) = (self.t, None);

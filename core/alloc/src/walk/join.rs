@@ -3,11 +3,11 @@
 //! A block with one way in simply goes on from its predecessor. Any other chooses a state, by the plan or by a `vote`,
 //! and its edges are made to agree with that later. So any choice is right, and a good one leaves the hot edges empty.
 
-use regcert_model::{Block, EdgeData, Reg, Span, Value};
+use regcert_model::{Block, Reg, Span, Value};
 
 use super::Walk;
-use super::file::Held;
-use crate::code::{ENTRY, all_blocks};
+
+use crate::code::ENTRY;
 use crate::error::Error;
 use crate::options::Feature;
 use crate::plan::Policy;
@@ -31,7 +31,8 @@ impl Walk<'_> {
         if self.has_rigid_edge_into(block) {
             return self.enter_after_rigid_edge();
         }
-        if self.adapts(Feature::Splitting) {
+        // In a loop the plan, which has seen every trip, beats a vote, which has seen none.
+        if self.adapts(Feature::Splitting) && self.analysis.flow.depth[block.index()] == 0 {
             self.hold_vote()
         } else {
             self.follow_plan()
@@ -120,23 +121,5 @@ impl Walk<'_> {
         let is_always_clean =
             self.state.file[value].constant || self.analysis.facts[value.index()].arrives_in.is_some();
         self.state.file[value].dirty = dirty && !is_always_clean;
-    }
-
-    /// Whether some back edge fails to bring a value in the register that its header chose.
-    pub(super) fn loops_disagree(&self) -> bool {
-        let disagrees = |source| self.problem.edges_of(source).iter().any(|edge| self.is_wrong_back_edge(source, edge));
-        self.analysis.flow.has_loops && all_blocks(self.problem).any(disagrees)
-    }
-
-    fn is_wrong_back_edge(&self, source: Block, edge: &EdgeData) -> bool {
-        let (target, exit) = (self.state.visits[edge.target.index()], self.state.visits[source.index()].exit);
-        // The blocks' states were recorded in the order of the walk.
-        let goes_back = !target.inherits && target.entry.start < exit.start;
-        let is_brought = |wanted: &Held| {
-            let param = self.problem.params_of(edge.target).iter().position(|&param| param == wanted.value);
-            let value = param.map_or(wanted.value, |position| self.problem.args_of(edge)[position]);
-            self.state.held[exit.range()].iter().any(|held| (held.value, held.reg) == (value, wanted.reg))
-        };
-        goes_back && !self.state.held[target.entry.range()].iter().all(is_brought)
     }
 }

@@ -62,8 +62,7 @@ struct Stranded {
 /// What the walk found in one block. The spans are runs of the walker's arrays.
 #[derive(Clone, Copy, Default)]
 struct Visit {
-    /// Which walk came by last, counting from 1.
-    walk: u8,
+    is_walked: bool,
     /// Whether it goes on from its one predecessor's state, so that the edge needs nothing.
     inherits: bool,
     entry: Span,
@@ -81,7 +80,7 @@ pub(crate) struct Walker {
     favourites: Vec<Option<Reg>>,
     /// By block.
     visits: Vec<Visit>,
-    /// What is in registers, and what is stranded, at the ends of blocks. The second walk adds to the first's.
+    /// What is in registers, and what is stranded, at the ends of blocks.
     held: Vec<Held>,
     stranded: Vec<Stranded>,
     edits: Vec<Pending>,
@@ -116,8 +115,7 @@ struct Walk<'a> {
     has_urgencies: bool,
     /// The number of the first parameter's transfer slot, if the function has edges that cannot be split.
     transfer_slots: Option<u32>,
-    /// Which walk this is, counting from 1.
-    walk: u8,
+
     // Where the walk is.
     block: Block,
     block_end: Inst,
@@ -139,7 +137,10 @@ impl Walker {
         self.held.clear();
         self.stranded.clear();
         self.favourites.clone_from(&plan.bundle_registers);
-        let decisions_of_plan = trace.decisions.len();
+        self.file.reset(analysis, plan);
+        self.edits.clear();
+        self.moves.reset();
+        self.slots.reset(problem.values.len());
         let mut walk = Walk {
             problem,
             analysis,
@@ -150,10 +151,10 @@ impl Walker {
             locations: alloc::vec![Loc::None; problem.operands.len()],
             next_reads: analysis.liveness.after_operands(),
             register_counts: ByClass::from_fn(|class| analysis.registers.allocatable[class].count_ones() as usize),
-            paid_for: Masks::NONE,
+            paid_for: Masks::from_fn(|class| analysis.registers.caller_saved(class)) | plan.used,
             has_urgencies: false,
             transfer_slots: None,
-            walk: 0,
+
             block: ENTRY,
             block_end: Inst(0),
             freq: 0.0,
@@ -161,11 +162,8 @@ impl Walker {
             inst: Inst(0),
         };
         walk.find_frameless();
-        walk.walk_blocks()?;
-        if walk.adapts(Feature::SecondWalk) && walk.loops_disagree() {
-            walk.trace.decisions.truncate(decisions_of_plan);
-            walk.walk_blocks()?;
-        }
+        walk.add_transfer_slots();
+        analysis.flow.order.iter().try_for_each(|&block| walk.walk_block(block))?;
         walk.resolve_edges()?;
         Ok(walk.finish())
     }
@@ -194,22 +192,6 @@ impl<'a> Walk<'a> {
         next_inst(self.inst) == self.block_end
     }
 
-    fn walk_blocks(&mut self) -> Result<(), Error> {
-        let Self { problem, analysis, plan, .. } = *self;
-        self.walk += 1;
-        self.state.file.reset(analysis, plan);
-        self.state.edits.clear();
-        self.state.moves.reset();
-        self.state.slots.reset(problem.values.len());
-        self.add_transfer_slots();
-        // What the first walk chose for the unplanned values is the second's best guess.
-        for (favourite, planned) in self.state.favourites.iter_mut().zip(&plan.bundle_registers) {
-            *favourite = planned.or(*favourite);
-        }
-        self.paid_for = Masks::from_fn(|class| analysis.registers.caller_saved(class)) | plan.used;
-        analysis.flow.order.iter().try_for_each(|&block| self.walk_block(block))
-    }
-
     fn walk_block(&mut self, block: Block) -> Result<(), Error> {
         let (data, previous) = (self.data_of(block), self.block);
         (self.block, self.inst, self.block_end) = (block, first_inst(data), end_inst(data));
@@ -227,7 +209,7 @@ impl<'a> Walk<'a> {
         debug_assert!(self.state.file.is_consistent());
         let exit = self.state.file.snapshot(&mut self.state.held);
         let visit = &mut self.state.visits[block.index()];
-        (visit.walk, visit.exit) = (self.walk, exit);
+        (visit.is_walked, visit.exit) = (true, exit);
         visit.stranded_at_exit = Span::new(first_stranded, self.state.stranded.len());
         visit.edits = Span::new(first_edit, self.state.edits.len());
         Ok(())

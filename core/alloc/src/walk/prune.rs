@@ -3,21 +3,17 @@
 //! The walk looks ahead only by estimate, so it may save or load a value that is evicted before its next read. One
 //! backward sweep across the blocks finds which registers are really read. At a back edge it takes the header's word
 //! for what is needed. A store goes if no read of its slot is left.
-//!
-//! The same knowledge lets the edits of a hot critical edge run before the branch, where the other edges do not mind.
 
 use alloc::vec::Vec;
 
-use regcert_model::{Block, Edge, Edit, InstKind, Loc, Reg, Solution};
+use regcert_model::{Block, Edit, InstKind, Loc, Solution};
 
 use super::Walk;
 use super::edges::Site;
-use crate::code::{edges_of, end_inst, insts_of, last_inst};
+use crate::code::{edges_of, end_inst, insts_of};
 use crate::collections::refill;
 use crate::registers::Masks;
 use crate::slots::number_of;
-use crate::tuning::JUMP;
-use crate::urgency::Kind;
 
 /// Stands in for an edit that is to be removed, so that the others keep their positions during the sweep.
 const REMOVED: Edit = Edit::Move { to: Loc::None, from: Loc::None, ty: None };
@@ -30,8 +26,6 @@ pub(super) struct Buffers {
     edit_ends: Vec<u32>,
     /// By slot.
     is_read: Vec<bool>,
-    /// The edges whose edits can run before their source's last instruction.
-    hoisted: Vec<Edge>,
 }
 
 struct Sweep<'a> {
@@ -95,7 +89,7 @@ impl Walk<'_> {
         // Successors come first, but for those at the end of a back edge.
         for &block in self.analysis.flow.order.iter().rev() {
             let mut sweep = Sweep { live: Masks::NONE, is_read: &mut buffers.is_read };
-            buffers.hoisted.extend(self.sweep_edges(block, &buffers.live_in, &mut sweep, solution));
+            self.sweep_edges(block, &buffers.live_in, &mut sweep, solution);
             self.sweep_block(block, buffers.edit_ends[block.index()] as usize, &mut sweep, solution);
             buffers.live_in[block.index()] = Some(sweep.live);
         }
@@ -108,44 +102,24 @@ impl Walk<'_> {
         };
         solution.edits.retain(|(_, edit)| is_needed(edit));
         solution.edge_edits.retain(|(_, edit)| is_needed(edit));
-        self.hoist(&mut buffers.hoisted, solution);
+
         self.state.prune = buffers;
     }
 
-    /// Sweeps the edges out of `block`, and returns the one to hoist, if any.
-    fn sweep_edges(
-        &self,
-        block: Block,
-        live_in: &[Option<Masks>],
-        sweep: &mut Sweep,
-        solution: &mut Solution,
-    ) -> Option<Edge> {
-        let edges = edges_of(self.data_of(block));
-        let has_edits = |edge: &Edge| {
-            let placed = self.state.placed[edge.index()];
-            placed.site == Site::Edge && !placed.edits.is_empty()
-        };
-        // Two edges' edits might undo each other's, so only one is a candidate.
-        let freq = |edge: &Edge| self.analysis.flow.edge_freq[edge.index()];
-        let hottest = edges.clone().filter(has_edits).max_by(|one, other| freq(one).total_cmp(&freq(other)));
-        let (mut by_hottest, mut by_others, mut hottest_run) = (Masks::NONE, Masks::NONE, 0..0);
-        for edge in edges {
+    /// Sweeps the edges out of `block`.
+    fn sweep_edges(&self, block: Block, live_in: &[Option<Masks>], sweep: &mut Sweep, solution: &mut Solution) {
+        let mut live_out = Masks::NONE;
+        for edge in edges_of(self.data_of(block)) {
             self.start_at_top(self.problem.edges[edge.index()].target, live_in, sweep);
-            let mut run = 0..0;
-            if has_edits(&edge) {
+            let placed = self.state.placed[edge.index()];
+            if placed.site == Site::Edge && !placed.edits.is_empty() {
                 let edits = &mut solution.edge_edits;
-                run = edits.partition_point(|&(on, _)| on < edge)..edits.partition_point(|&(on, _)| on <= edge);
-                edits[run.clone()].iter_mut().rev().for_each(|(_, edit)| sweep.edit(edit));
+                let run = edits.partition_point(|&(on, _)| on < edge)..edits.partition_point(|&(on, _)| on <= edge);
+                edits[run].iter_mut().rev().for_each(|(_, edit)| sweep.edit(edit));
             }
-            if hottest == Some(edge) {
-                (by_hottest, hottest_run) = (sweep.live, run);
-            } else {
-                by_others = by_others | sweep.live;
-            }
+            live_out = live_out | sweep.live;
         }
-        sweep.live = by_hottest | by_others;
-        let edits = &solution.edge_edits[hottest_run];
-        hottest.filter(|&edge| self.is_better_hoisted(edge, edits, by_others, &solution.locations))
+        sweep.live = live_out;
     }
 
     /// Sets the sweep to what is read after the top of `block`; or if that is not known yet, to all that it expects.
@@ -185,48 +159,5 @@ impl Walk<'_> {
                 edit_end -= 1;
             }
         }
-    }
-
-    /// Whether `edits`, the run of `edge`, had better run on all edges of the block. The others read `needed`.
-    fn is_better_hoisted(&self, edge: Edge, edits: &[(Edge, Edit)], mut needed: Masks, locations: &[Loc]) -> bool {
-        let (flow, source) = (&self.analysis.flow, self.analysis.flow.source(edge));
-        let branch = self.problem.insts[last_inst(self.data_of(source)).index()];
-        let operands = &self.problem.operands[branch.operands.range()];
-        // The edits may read what the branch writes, or fill what it destroys.
-        if branch.clobbers.is_some() || operands.iter().any(|operand| operand.role.writes()) {
-            return false;
-        }
-        for &location in &locations[branch.operands.range()] {
-            if let Loc::Reg(reg) = location {
-                needed.insert(reg);
-            }
-        }
-        let needs_frame = |reg| self.state.frameless[source.index()] && self.kind_of(reg) == Kind::CalleeSaved;
-        let is_spare = |reg: Reg| !needed.contains(reg) && !needs_frame(reg);
-        let is_harmless = |edit: Edit| match edit {
-            Edit::Move { to: Loc::Reg(reg), .. } | Edit::Remat { to: Loc::Reg(reg), .. } => is_spare(reg),
-            Edit::Swap(first, second) => is_spare(first) && is_spare(second),
-            // Which slots the other edges read is not tracked.
-            _ => false,
-        };
-        let mut edits = edits.iter().map(|&(_, edit)| edit).filter(|&edit| edit != REMOVED);
-        // The other edges run the edits in vain, and this one saves its jump.
-        let taken = flow.edge_freq[edge.index()];
-        let wasted = edits.clone().count() as f32 * (flow.freq[source.index()] - taken);
-        wasted <= JUMP * taken && edits.all(is_harmless)
-    }
-
-    /// Moves the edits of `edges` to just before their sources' last instructions.
-    fn hoist(&self, edges: &mut Vec<Edge>, solution: &mut Solution) {
-        if edges.is_empty() {
-            return;
-        }
-        edges.sort_unstable();
-        let hoisted = solution.edge_edits.extract_if(.., |(edge, _)| edges.binary_search(edge).is_ok());
-        let branch = |edge: Edge| last_inst(self.data_of(self.analysis.flow.source(edge)));
-        solution.edits.extend(hoisted.map(|(edge, edit)| (branch(edge), edit)));
-        // The sort is stable, so they come after the edits that the branch has already.
-        solution.edits.sort_by_key(|&(inst, _)| inst);
-        edges.clear();
     }
 }

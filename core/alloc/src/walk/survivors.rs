@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::options::Feature;
 use crate::registers::{Mask, Masks, bit, has, lowest, mask_of, members};
 use crate::trace::Event;
-use crate::tuning::{EVICTION_MARGIN, WORTH_KEEPING};
+
 use crate::urgency::Kind;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Walk<'_> {
     /// but for the results and the inputs that die.
     pub(super) fn set_up(&mut self, claims: &[Claim], claimed: &Claimed) -> Result<(), Error> {
         self.state.survivors.arrivals.clear();
-        let lost = Masks::from_fn(|class| self.decide_fates(class, claims, claimed));
+        let lost = Masks::from_fn(|class| self.decide_fates(class, claimed));
         let staying = Masks::from_fn(|class| self.state.file.occupied[class] & !lost[class]);
         let in_place = self.gather_inputs(claims);
         for index in 0..self.state.survivors.arrivals.len() {
@@ -80,16 +80,14 @@ impl Walk<'_> {
     }
 
     /// Decides the fate of one class's values, and returns the registers that lose theirs.
-    fn decide_fates(&mut self, class: Class, claims: &[Claim], claimed: &Claimed) -> Mask {
+    fn decide_fates(&mut self, class: Class, claimed: &Claimed) -> Mask {
         if self.state.file.occupied[class] | claimed.inputs[class] == 0 {
             return 0;
         }
         let written = self.state.constrained.destroyed.regs[class] | claimed.outputs[class];
         let allocatable = self.analysis.registers.allocatable[class];
         let (inputs, safe) = (allocatable & claimed.inputs[class], allocatable & !(written | claimed.inputs[class]));
-        if self.is_adaptive() {
-            self.reload_ahead(class, claims, safe);
-        }
+
         let mut room = Room { safe, lost: self.lost_registers(class, written, inputs) };
         self.keep_inputs(class, inputs & !written);
         self.shelter(class, &mut room, claimed);
@@ -116,26 +114,6 @@ impl Walk<'_> {
                 // If it comes from its slot, that is up to date.
                 self.state.file[value].dirty = state.needs_store();
                 self.state.survivors.arrivals.push((reg, value));
-            }
-        }
-    }
-
-    /// Loads an input that is needed again soon into a safe register first, so that one load serves both reads.
-    fn reload_ahead(&mut self, class: Class, claims: &[Claim], safe: Mask) {
-        for claim in claims.iter().filter(|claim| claim.reads()) {
-            let (value, state) = (claim.operand.value, self.state.file[claim.operand.value]);
-            if state.class != class || state.in_register() || state.constant || state.is_dead() {
-                continue;
-            }
-            let lost = self.lost_for(value, class);
-            let survives_anyway = matches!(claim.location, Loc::Reg(reg) if !has(lost, reg));
-            let free = safe & !lost & self.free_and_paid_for(class);
-            if free == 0 || survives_anyway {
-                continue;
-            }
-            if self.eviction_cost(value, self.kind_of(lowest(class, free))) > WORTH_KEEPING {
-                let reg = self.best_register(value, class, free, free);
-                self.load(value, reg);
             }
         }
     }
@@ -204,7 +182,7 @@ impl Walk<'_> {
             self.paid_for.insert(reg);
             return Some(reg);
         }
-        victim.filter(|_| gain_by_eviction > EVICTION_MARGIN).map(|(reg, _)| reg)
+        victim.filter(|_| gain_by_eviction > 0.0).map(|(reg, _)| reg)
     }
 
     /// Has `value` move to `reg`, at the expense of whatever is there.

@@ -109,7 +109,7 @@ impl Walk<'_> {
         let (flow, block) = (&self.analysis.flow, self.block);
         let mut stranded = core::mem::take(&mut self.state.stranded);
         let first = stranded.len();
-        let is_walked = |edge: Edge| self.state.visits[flow.source(edge).index()].walk == self.walk;
+        let is_walked = |edge: Edge| self.state.visits[flow.source(edge).index()].is_walked;
         if let Some(&edge) = flow.incoming(block).iter().find(|&&edge| self.is_rigid(edge) && is_walked(edge)) {
             stranded.extend(self.deliveries(edge));
         } else {

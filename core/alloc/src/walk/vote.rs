@@ -1,8 +1,8 @@
-//! How an adaptive walk chooses the registers' contents where paths meet.
+//! How an adaptive walk chooses the registers' contents where paths meet outside loops.
 //!
 //! Each edge votes, with its frequency, for the values that it brings in registers. A value is admitted if the reloads
 //! that this saves later outweigh those that it costs on the other edges, and gets the register with most votes. So hot
-//! paths keep their state and cold ones pay: this is where ranges are split around loops and cold calls.
+//! paths keep their state and cold ones pay: this is where ranges are split around cold calls.
 
 use alloc::vec::Vec;
 
@@ -13,10 +13,7 @@ use super::file::Held;
 use crate::position::{Position, Segment};
 use crate::registers::{ByClass, Mask, lowest, prefer};
 use crate::trace::Event;
-use crate::tuning::{
-    CALLEE_SAVED_ADVANTAGE, CLEAN_SHARE, HOPELESS_URGENCY, LOYALTY, MOVE, PLANNED_URGENCY_BONUS, QUIET_STRETCHES,
-    RELOAD, REMAT, SPILL,
-};
+use crate::tuning::{LOYALTY, MOVE, QUIET_STRETCHES, RELOAD, REMAT, SPILL};
 use crate::urgency::{Kind, Urgency};
 
 /// The votes for one value, as sums of edge frequencies.
@@ -70,6 +67,14 @@ impl Ballot {
             self.lead -= freq;
         }
     }
+
+    /// Decides between the register that led the count and the value's favourite, which later joins will want too.
+    #[inline]
+    fn settle_register(&mut self) {
+        if self.favourite.is_some() && (self.reg.is_none() || self.favoured >= LOYALTY * self.votes) {
+            (self.reg, self.votes) = (self.favourite, self.favoured);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -79,39 +84,21 @@ pub(super) struct Buffers {
     ballot_of: Vec<u32>,
 }
 
-/// The frequencies of a block's incoming edges.
-#[derive(Clone, Copy, Default)]
-struct Turnout {
-    known: f32,
-    /// Back edges on the first walk.
-    unknown: f32,
-    is_header: bool,
-}
-
 impl Walk<'_> {
     /// Fills the register file, which is empty.
     pub(super) fn hold_vote(&mut self) {
         self.state.vote.ballot_of.resize(self.problem.values.len(), 0);
         let mut ballots = core::mem::take(&mut self.state.vote.ballots);
         ballots.clear();
-        let mut turnout = Turnout::default();
+        // The sum of the edges' frequencies.
+        let mut turnout = 0.0;
         for &edge in self.analysis.flow.incoming(self.block) {
-            let visit = self.state.visits[self.analysis.flow.source(edge).index()];
-            turnout.is_header |= visit.walk < self.walk;
-            if visit.walk == 0 {
-                turnout.unknown += self.analysis.flow.edge_freq[edge.index()];
-            } else {
-                // On the second walk, a back edge votes with what it had on the first.
-                turnout.known += self.analysis.flow.edge_freq[edge.index()];
-                self.collect_votes(edge, visit.exit, &mut ballots);
-            }
+            turnout += self.analysis.flow.edge_freq[edge.index()];
+            self.collect_votes(edge, self.state.visits[self.analysis.flow.source(edge).index()].exit, &mut ballots);
         }
-        if turnout.unknown > 0.0 {
-            self.nominate(turnout, &mut ballots);
-        }
-        ballots.iter_mut().for_each(|ballot| self.settle_register(ballot, turnout));
+        ballots.iter_mut().for_each(Ballot::settle_register);
         // If all edges agree there is nothing to weigh, and no urgency is needed.
-        if !ballots.iter().all(|ballot| ballot.votes >= turnout.known) {
+        if !ballots.iter().all(|ballot| ballot.votes >= turnout) {
             self.drop_losers(turnout, &mut ballots);
         }
         self.seat(turnout, &mut ballots);
@@ -171,45 +158,13 @@ impl Walk<'_> {
         }
     }
 
-    /// At a loop header, adds the values that no edge has brought yet but that would repay a load before the loop.
-    fn nominate(&mut self, turnout: Turnout, ballots: &mut Vec<Ballot>) {
-        let live_in = self.analysis.liveness.live_in(self.block).iter().map(|live| &live.value);
-        for &value in live_in.chain(self.problem.params_of(self.block)) {
-            if self.state.file.is_live_in(value) && self.find_ballot(value, ballots).is_none() {
-                self.need_urgencies();
-                if self.urgency_at_entry(value).of_kind(Kind::CalleeSaved) * self.freq > turnout.known {
-                    self.ballot(value, ballots);
-                }
-            }
-        }
-    }
-
-    /// Decides between the register that led the count and the value's favourite, which later joins will want too.
-    #[inline]
-    fn settle_register(&self, ballot: &mut Ballot, turnout: Turnout) {
-        let Some(favourite) = ballot.favourite else { return };
-        // The back edges that have not voted are likely to follow the plan.
-        let support = ballot.favoured + if self.planned(ballot.value).is_some() { turnout.unknown } else { 0.0 };
-        // A parameter's argument goes where the parameter is not: to follow it would be to chase it.
-        let keeps_first_choice = |leading| {
-            let is_loop_param = turnout.is_header && !self.passes_through(ballot.value);
-            is_loop_param && self.walk > 1 && self.kind_of(leading) == self.kind_of(favourite)
-        };
-        if ballot.reg.is_none_or(keeps_first_choice) || support >= LOYALTY * ballot.votes {
-            (ballot.reg, ballot.votes) = (Some(favourite), ballot.favoured);
-        }
-    }
-
     /// What admitting the ballot's value to a register of this `kind` is expected to save.
     #[inline]
-    fn score(&self, ballot: &Ballot, turnout: Turnout, kind: Kind) -> f32 {
-        let mut urgency = self.urgency_at_entry(ballot.value).of_kind(kind);
-        if urgency > HOPELESS_URGENCY && self.planned(ballot.value).is_some() {
-            urgency += PLANNED_URGENCY_BONUS;
-        }
+    fn score(&self, ballot: &Ballot, turnout: f32, kind: Kind) -> f32 {
+        let urgency = self.urgency_at_entry(ballot.value).of_kind(kind);
         let load = if self.state.file[ballot.value].constant { REMAT } else { RELOAD };
         // Loads saved after the join, less those added on the edges that lack the value.
-        let loads = urgency * self.freq - (turnout.known - ballot.present);
+        let loads = urgency * self.freq - (turnout - ballot.present);
         // The stores on the edges are saved only if it keeps its register until it is read.
         let stores = SPILL * ballot.dirty * urgency.min(1.0);
         let moves = ballot.present - ballot.votes;
@@ -217,7 +172,7 @@ impl Walk<'_> {
     }
 
     /// Keeps the best ballots that gain something and that there are registers for, the best supported first.
-    fn drop_losers(&mut self, turnout: Turnout, ballots: &mut Vec<Ballot>) {
+    fn drop_losers(&mut self, turnout: f32, ballots: &mut Vec<Ballot>) {
         self.need_urgencies();
         for ballot in ballots.iter_mut() {
             ballot.score = self.score(ballot, turnout, ballot.reg.map_or(Kind::CalleeSaved, |reg| self.kind_of(reg)));
@@ -238,7 +193,7 @@ impl Walk<'_> {
     }
 
     /// Gives the admitted values their registers: first those that can have the one they want.
-    fn seat(&mut self, turnout: Turnout, ballots: &mut Vec<Ballot>) {
+    fn seat(&mut self, turnout: f32, ballots: &mut Vec<Ballot>) {
         ballots.retain(|ballot| {
             let Some(reg) = ballot.reg.filter(|&reg| self.state.file.is_free(reg)) else { return true };
             self.seat_in(ballot, reg, turnout);
@@ -254,15 +209,14 @@ impl Walk<'_> {
         }
     }
 
-    fn other_seat(&mut self, ballot: &Ballot, turnout: Turnout) -> Option<Reg> {
+    fn other_seat(&mut self, ballot: &Ballot, turnout: f32) -> Option<Reg> {
         self.need_urgencies();
         let class = self.state.file[ballot.value].class;
         let caller_saved = self.analysis.registers.caller_saved(class);
         let [cheap, lasting] = [Kind::CallerSaved, Kind::CalleeSaved].map(|kind| self.score(ballot, turnout, kind));
         let worthwhile = (if cheap > 0.0 { caller_saved } else { 0 }) | (if lasting > 0.0 { !caller_saved } else { 0 });
         let free = worthwhile & self.free_and_paid_for(class);
-        let kind =
-            if lasting > CALLEE_SAVED_ADVANTAGE * cheap && !self.frameless { !caller_saved } else { caller_saved };
+        let kind = if lasting > cheap && !self.frameless { !caller_saved } else { caller_saved };
         (free != 0).then(|| self.quietest(class, prefer(free, kind)))
     }
 
@@ -279,13 +233,12 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn seat_in(&mut self, ballot: &Ballot, reg: Reg, turnout: Turnout) {
+    fn seat_in(&mut self, ballot: &Ballot, reg: Reg, turnout: f32) {
         let value = ballot.value;
-        // To call it clean would oblige each edge to store it. An unseen back edge will have to if the loop changes it.
-        let may_change = !self.passes_through(value) || self.analysis.facts[value.index()].reassigned;
-        self.admit(value, reg, ballot.dirty > CLEAN_SHARE * turnout.known || (may_change && turnout.unknown > 0.0));
+        // To call it clean would oblige each edge to store it.
+        self.admit(value, reg, ballot.dirty > 0.0);
         self.remember(value, reg);
-        if ballot.votes < turnout.known {
+        if ballot.votes < turnout {
             self.trace.record(value, Event::Split { block: self.block, reg: Some(reg) });
         }
     }

@@ -8,8 +8,6 @@ use super::Selection;
 use super::draft::{Exit, Label};
 use super::facts::Incoming;
 
-/// The constants that an edge passes are made on the edge itself if it is less likely than this.
-const SIDE_EDGE: f32 = 0.45;
 /// Bounds how deep a condition of `and` and `or` is split into branches.
 const MOST_NESTING: u32 = 4;
 
@@ -45,14 +43,14 @@ impl Selection<'_> {
         self.code.jump(exit);
     }
 
-    /// The way from the current block to `target`. Its arguments are made now, unless that is better left to a detour.
-    pub(super) fn exit(&mut self, target: Block, probability: f32, detours: &mut Detours) -> Exit {
+    /// The way from the current block to `target`. Arguments that take work are made in a detour.
+    pub(super) fn exit(&mut self, target: Block, detours: &mut Detours) -> Exit {
         let incoming = &self.facts.incoming[self.facts.edge(self.current_block(), target)];
         let takes_work = |entry: &Incoming| {
             let root = self.facts[entry.value].root;
             self.ir.constant(root).is_some() || self.is_recomputed(root, false)
         };
-        if probability < SIDE_EDGE && incoming.iter().any(takes_work) {
+        if incoming.iter().any(takes_work) {
             // Edges that pass nothing but the same numbers share one detour.
             let numbers = incoming.iter().map(|entry| self.ir.bits(entry.value));
             let key = numbers.collect::<Option<Vec<_>>>().map(|numbers| (target, numbers));
@@ -105,7 +103,7 @@ impl Selection<'_> {
             None => {}
         }
         let probability = self.frequencies.probabilities(self.ir, inst)[0];
-        let (yes, no) = (self.exit(yes, probability, detours), self.exit(no, 1.0 - probability, detours));
+        let (yes, no) = (self.exit(yes, detours), self.exit(no, detours));
         self.branch_on(condition, yes, no, probability, MOST_NESTING);
     }
 
@@ -155,7 +153,7 @@ impl Selection<'_> {
             let edge = Edge::new(first + edges.len());
             let names = same.iter().map(|&(symbol, _)| (edge, self.module.global(symbol).name.clone()));
             self.code.function.labels.extend(names);
-            edges.push((self.exit(same[0].1, probability, detours), probability));
+            edges.push((self.exit(same[0].1, detours), probability));
         }
         if edges.is_empty() {
             return self.code.op(Op::Ud2).emit();

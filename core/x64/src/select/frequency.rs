@@ -10,7 +10,7 @@ use super::loops::Loops;
 
 const COLD: f32 = 1.0 / 2048.0;
 const LOOP_EXIT: f32 = 1.0 / 16.0;
-const UNLIKELY: f32 = 0.6;
+const UNLIKELY: f32 = 0.8;
 /// Bounds the trips of a loop that seems never to end.
 const MOST_TRIPS: f32 = 512.0;
 /// Loops with more levels inside them get no scale of their own, which keeps the work linear.

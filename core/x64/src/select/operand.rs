@@ -8,7 +8,7 @@ use super::Selection;
 use super::draft::{Register, Source};
 
 /// A constant is defined before its loop if its use runs this many times as often.
-const HOIST_GAIN: f32 = 2.5;
+const HOIST_GAIN: f32 = 5.0;
 /// Bounds the constants that wait in registers for one loop.
 const MOST_HOISTED: usize = 12;
 

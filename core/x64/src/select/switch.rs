@@ -51,7 +51,7 @@ impl Selection<'_> {
         let is_total =
             !cases.is_empty() && self.ir.insts(targets[0]).all(|inst| self.ir[inst].op == ir::Op::Unreachable);
         let default_weight = (1.0 - cases.iter().map(|case| case.2).sum::<f32>()).max(f32::EPSILON);
-        let default = (!is_total).then(|| self.exit(targets[0], default_weight, detours));
+        let default = (!is_total).then(|| self.exit(targets[0], detours));
         let runs = self.runs(cases, detours);
         // A table or a bit test may want all 64 bits, which often cost nothing.
         let is_wide = runs.len() > MOST_IN_SEQUENCE && (is_narrow || self.facts.extends_freely(self.ir, operands[0]));
@@ -83,7 +83,7 @@ impl Selection<'_> {
         cases.sort_unstable_by_key(|&(number, target, _)| (target, number));
         let mut runs = Vec::new();
         for same in cases.chunk_by(|a, b| a.1 == b.1) {
-            let exit = self.exit(same[0].1, same.iter().map(|case| case.2).sum(), detours);
+            let exit = self.exit(same[0].1, detours);
             runs.extend(same.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| Run {
                 low: run[0].0,
                 high: run[run.len() - 1].0,

@@ -8,14 +8,8 @@ use regcert_ir::{BinaryOp, Block, Function, Inst, Module, Op, Type, Value};
 use crate::select::frequency::Frequencies;
 use crate::select::loops::Loops;
 
-/// An instruction moves to a block that runs less than this share as often: if it reads one value, and if more.
-fn sink_below() -> (f32, f32) {
-    static V: std::sync::LazyLock<(f32, f32)> = std::sync::LazyLock::new(|| {
-        let v = |n, d| std::env::var(n).map_or(d, |s| s.parse().unwrap());
-        (v("S1", 0.99), v("S2", 0.7))
-    });
-    *V
-}
+/// An instruction moves to a block that runs less than this share as often.
+const SINKS_BELOW: f32 = 0.9;
 
 /// Where the uses of a value are.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +66,8 @@ pub(super) fn lay_out(
             && user != *block
             && !made.contains(&function.result(*inst))
             && loops[user].depth <= loops[*block].depth
-            && sinks_below(function, *inst, uses).is_some_and(|share| runs(user) < share * runs(*block))
+            && runs(user) < SINKS_BELOW * runs(*block)
+            && may_sink(function, *inst, uses)
             && module.landing_pad(function, user).is_none()
         {
             (*block, is_changed) = (user, true);
@@ -96,26 +91,21 @@ fn living(function: &Function) -> Vec<bool> {
     is_alive
 }
 
-/// The share of its runs below which `inst` moves, if it may.
-fn sinks_below(function: &Function, inst: Inst, uses: &[u32]) -> Option<f32> {
+/// Whether `inst` is cheap, and would keep no more values alive by moving than it frees.
+fn may_sink(function: &Function, inst: Inst, uses: &[u32]) -> bool {
     use BinaryOp::*;
     let is_cheap = match function[inst].op {
         Op::Binary(op) => !matches!(op, UDiv | SDiv | URem | SRem),
         op => matches!(op, Op::Cast(_) | Op::Address | Op::Select | Op::ICmp(_)),
     };
-    let is_plain = |ty| matches!(ty, Type::Int(_) | Type::Ptr | Type::Float | Type::Double);
-
-    if !is_cheap || !is_plain(function.ty(function.result(inst))) {
-        return None;
-    }
-    let mut read = 0;
-    for &operand in function.operands(inst).iter().filter(|&&operand| function.constant(operand).is_none()) {
-        // It would leave behind a load that it could do itself.
-        let is_load = function.defining(operand).is_some_and(|it| matches!(function[it].op, Op::Load(_)));
-        if is_load && uses[operand.index()] == 1 || !is_plain(function.ty(operand)) {
-            return None;
-        }
-        read += 1;
-    }
-    Some(if read <= 1 { sink_below().0 } else { sink_below().1 })
+    let is_plain = |value| matches!(function.ty(value), Type::Int(_) | Type::Ptr | Type::Float | Type::Double);
+    // It would leave behind a load that it could do itself.
+    let is_own_load = |value: Value| {
+        uses[value.index()] == 1 && function.defining(value).is_some_and(|it| matches!(function[it].op, Op::Load(_)))
+    };
+    let mut inputs = function.operands(inst).iter().filter(|&&operand| function.constant(operand).is_none());
+    is_cheap
+        && is_plain(function.result(inst))
+        && inputs.next().is_none_or(|&input| is_plain(input) && !is_own_load(input))
+        && inputs.next().is_none()
 }
