@@ -259,3 +259,166 @@ $shared = comdat any
 define void @f() {
   ret void
 }
+
+; === a counter that starts elsewhere: source
+define i64 @f(ptr %a, i64 %n, i64 %m) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ «0|1», %entry ], [ %i1, %loop ]
+  %s = phi i64 [ 0, %entry ], [ %s1, %loop ]
+  %row = mul i64 %i, %n
+  %at = getelementptr i64, ptr %a, i64 %row
+  %x = load i64, ptr %at
+  %s1 = add i64 %s, %x
+  %i1 = add i64 %i, 1
+  %done = icmp eq i64 %i1, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i64 %s1
+}
+
+; === a counter with another step: source
+define i64 @f(ptr %a, i64 %n, i64 %m) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i1, %loop ]
+  %s = phi i64 [ 0, %entry ], [ %s1, %loop ]
+  %row = mul i64 %i, %n
+  %at = getelementptr i64, ptr %a, i64 %row
+  %x = load i64, ptr %at
+  %s1 = add i64 %s, %x
+  %i1 = add i64 %i, «1|2»
+  %done = icmp eq i64 %i1, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i64 %s1
+}
+
+; === an address with another stride: source
+define i64 @f(ptr %a, i64 %n, i64 %m) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i1, %loop ]
+  %s = phi i64 [ 0, %entry ], [ %s1, %loop ]
+  %row = mul i64 %i, «%n|%m»
+  %at = getelementptr i64, ptr %a, i64 %row
+  %x = load i64, ptr %at
+  %s1 = add i64 %s, %x
+  %i1 = add i64 %i, 1
+  %done = icmp eq i64 %i1, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i64 %s1
+}
+
+; === a count toward zero from another bound: source
+define i64 @f(ptr %a, i64 %n, i64 %m) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i1, %loop ]
+  %s = phi i64 [ 0, %entry ], [ %s1, %loop ]
+  %row = mul i64 %i, %n
+  %at = getelementptr i64, ptr %a, i64 %row
+  %x = load i64, ptr %at
+  %s1 = add i64 %s, %x
+  %i1 = add i64 %i, 1
+  %done = icmp eq i64 %i1, «%n|%m»
+  br i1 %done, label %exit, label %loop
+exit:
+  ret i64 %s1
+}
+
+; === a total of other lanes: source
+define i32 @f(ptr %a, ptr %end) {
+entry:
+  br label %loop
+loop:
+  %at = phi ptr [ %a, %entry ], [ %next, %loop ]
+  %s = phi <16 x i32> [ zeroinitializer, %entry ], [ %s1, %loop ]
+  %x = load <16 x i8>, ptr %at
+  %wide = «sext|zext» <16 x i8> %x to <16 x i32>
+  %s1 = add <16 x i32> %s, %wide
+  %next = getelementptr i8, ptr %at, i64 16
+  %done = icmp eq ptr %next, %end
+  br i1 %done, label %exit, label %loop
+exit:
+  %r = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %s1)
+  ret i32 %r
+}
+declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+
+; === a total where one lane is wanted: source
+define i32 @f(ptr %a, ptr %end) {
+entry:
+  br label %loop
+loop:
+  %at = phi ptr [ %a, %entry ], [ %next, %loop ]
+  %s = phi <16 x i32> [ zeroinitializer, %entry ], [ %s1, %loop ]
+  %x = load <16 x i8>, ptr %at
+  %wide = zext <16 x i8> %x to <16 x i32>
+  %s1 = add <16 x i32> %s, %wide
+  %next = getelementptr i8, ptr %at, i64 16
+  %done = icmp eq ptr %next, %end
+  br i1 %done, label %exit, label %loop
+exit:
+  %r = «extractelement <16 x i32> %s1, i32 0|call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %s1)»
+  ret i32 %r
+}
+declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+
+; === a square root that leaves errno alone: source
+define double @f(double %a) {
+  %r = call double @«sqrt|llvm.sqrt.f64»(double %a)
+  ret double %r
+}
+declare double @sqrt(double)
+declare double @llvm.sqrt.f64(double)
+
+; === the instruction for a square root that is not the library's: source
+define double @f(double %a) {
+  %r = call double @sqrt(double %a) «nobuiltin|»
+  %s = fadd double %r, %a
+  ret double %s
+}
+declare double @sqrt(double)
+
+; === another value where it has sunk to: source
+define i64 @f(i64 %a, i1 %c) {
+  %x = xor i64 %a, «5|6»
+  br i1 %c, label %rare, label %other
+rare:
+  ret i64 %x
+other:
+  ret i64 0
+}
+
+; === an average that rounds up: source
+define <8 x i16> @f(<8 x i16> %a, <8 x i16> %b) {
+  %x = zext <8 x i16> %a to <8 x i32>
+  %y = zext <8 x i16> %b to <8 x i32>
+  %x1 = add <8 x i32> %x, «zeroinitializer|<i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1>»
+  %sum = add <8 x i32> %x1, %y
+  %half = lshr <8 x i32> %sum, <i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1>
+  %r = trunc <8 x i32> %half to <8 x i16>
+  ret <8 x i16> %r
+}
+
+; === a high product of the other sign: source
+define <8 x i16> @f(<8 x i16> %a, <8 x i16> %b) {
+  %x = «sext|zext» <8 x i16> %a to <8 x i32>
+  %y = zext <8 x i16> %b to <8 x i32>
+  %product = mul <8 x i32> %x, %y
+  %high = lshr <8 x i32> %product, <i32 16, i32 16, i32 16, i32 16, i32 16, i32 16, i32 16, i32 16>
+  %r = trunc <8 x i32> %high to <8 x i16>
+  ret <8 x i16> %r
+}
+
+; === a carry that is lost: source
+define i128 @f(i128 %a, i128 %b) {
+  %r = «add|xor» i128 %a, %b
+  ret i128 %r
+}

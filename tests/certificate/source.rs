@@ -86,3 +86,25 @@ fn an_assumption_is_in_the_certificate_and_the_report() {
     assert_eq!((code, &reports[0]["assumptions"]), (0, &serde_json::json!(["library-routines"])));
     assert!(regcert(folder.path(), "compile f.ll -o f.o --stats").1.contains("library-routines"));
 }
+
+/// Were its step taken for fixed, a sum of 0 to n - 1 would pass for n times n.
+#[test]
+fn a_stride_that_changes_in_its_loop_is_rejected() {
+    let text = "define void @f(ptr %to) {\nentry:\nbr label %loop\nloop:\n\
+        %n = phi i64 [0, %entry], [%next, %loop]\n%sum = phi i64 [0, %entry], [%more, %loop]\n\
+        %square = mul i64 %n, %n\nstore volatile i64 «%square|%sum», ptr %to\n\
+        %more = add i64 %sum, %n\n%next = add i64 %n, 1\nbr label %loop\n}\n";
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    compile(folder, "right", &version(text, 0));
+    compile(folder, "wrong", &version(text, 1));
+    let certificate = std::fs::read_to_string(folder.join("wrong.cert")).unwrap();
+    let line = |start| certificate.lines().find(|line| line.starts_with(start)).unwrap();
+    let (claims, header) = (line("claims"), line("block b1"));
+    let [_, _, n, sum] = header.split(' ').collect::<Vec<_>>()[..] else { panic!("{certificate}") };
+    let argument = claims.split(' ').nth(1).unwrap();
+    let forged = format!("claims {argument}\ncounters B1:%2+0=1 B1:{n}=1 B1:{sum}=1*{n}");
+    std::fs::write(folder.join("forged.cert"), certificate.replace(claims, &forged)).unwrap();
+    let (code, said) = regcert(folder, "check forged.cert --object wrong.o --source right.ll");
+    assert!(code == 1 && said.contains("a stride is not fixed before its loop"), "{said}");
+}

@@ -20,7 +20,10 @@ const FAMILIES: &[&[Op]] = {
     use Op::*;
     &[
         &[Add, Sub, And, Or, Xor, Imul],
+        &[Adc, Sbb, Add],
         &[Cmp, Test],
+        &[Pmullw, Pmulhw, Pmulhuw, Pmaddwd, Pavgb, Pavgw, Psadbw],
+        &[Pshufd, Pshuflw, Pshufhw],
         &[Shl, Shr, Sar, Rol, Ror],
         &[Shld, Shrd],
         &[Movzx, Movsx],

@@ -121,3 +121,9 @@ fn a_sample_of_csmith_programs_agrees_with_clang() {
     let report = succeed(Command::new("scripts/csmith").args(["--regcert", REGCERT, "--first", "1", "--count", "6"]));
     assert!(report.contains("6 programs agree"), "{report}");
 }
+
+#[test]
+fn a_sample_of_random_loops_agrees_with_clang() {
+    let report = succeed(Command::new("scripts/loops").args(["--regcert", REGCERT, "--first", "115", "--count", "4"]));
+    assert!(report.contains("4 programs agree"), "{report}");
+}

@@ -79,6 +79,14 @@ mod plain {
         bzip2_with_debug_information_from_clang_14: runs(Program::plain("bzip2", "O3g", 14), &[]);
         lz4_optimized_from_clang_14: runs(Program::plain("lz4", "O2", 14), &[]);
         pcre2_optimized: runs(Program::plain("pcre2", "O2", 19), &[]);
+        sqlite_optimized: runs(Program::plain("sqlite", "O2", 19), &[]);
+    }
+}
+
+#[test]
+fn loop_kernels_compute_what_llc_makes_of_them() {
+    for name in ["scalar", "vector", "variants", "held_out"] {
+        runs(Program::plain(name, "O2", 19), &[]);
     }
 }
 

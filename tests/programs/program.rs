@@ -20,7 +20,7 @@ impl Program {
     pub fn plain(name: &str, flavour: &str, clang: u32) -> Self {
         let source = cached(&["ir", name, "--flavour", flavour, "--clang", &clang.to_string()]);
         let expected = fs::read_to_string(cached(&["expected", name])).unwrap();
-        assert!(expected.starts_with(name), "the reference build printed {expected:?}");
+        assert!(!expected.is_empty(), "the reference build printed nothing");
         Self { source, expected, folder: TempDir::new().unwrap() }
     }
 

@@ -51,7 +51,9 @@ impl Terms {
         let mut pairs = self.aligned(a, b, u32::MAX);
         pairs.retain(|&(a, b)| a != b && !self.is_same_sum(a, b));
         let (left, right): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-        self.first_unequal(&pairs, [&left, &right], 1 + self.width(a) as usize / 128).is_none()
+        // A mask is narrow, but each of its bits may stand for a comparison of wide lanes.
+        let size = 1 + (self.width(a) as usize / 128).max(pairs.len() / 2);
+        self.first_unequal(&pairs, [&left, &right], size).is_none()
     }
 
     /// The position of the first of some `implications` that is not shown to hold. Each premise is the machine's and each
