@@ -1,7 +1,7 @@
 //! A register allocator and x86-64 back end whose every compilation is certified by an independent checker.
 //!
 //! [`compile`] takes LLVM IR, as text or as an [`ir::Module`], to an ELF object. It returns the object only after the
-//! checker has tied its bytes to the selected instructions.
+//! checker has tied its bytes to the source.
 //!
 //! ```
 //! let source = "
@@ -17,6 +17,7 @@
 //! | to | use |
 //! | --- | --- |
 //! | run the object in this process | `Executable`, on x86-64 Linux |
+//! | compile many small modules | [`Compiler`] |
 //! | build IR without text | [`ir::Builder`] |
 //! | allocate registers for another back end | [`alloc`], with the types of [`model`] |
 //! | check another compiler's allocations | [`checker::replay`] |
@@ -29,10 +30,11 @@ mod error;
 mod jit;
 mod options;
 mod pipeline;
+mod program;
 mod stats;
 mod witness;
 
-pub use driver::{Compiled, Input, compile, problems};
+pub use driver::{Compiled, Compiler, Input, compile, problems};
 pub use error::Error;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub use jit::{Executable, LoadError};

@@ -1,6 +1,6 @@
 //! The way of one function from IR to checked bytes.
 
-use regcert_checker::certify::{Certifier, ExpectedCode, Source};
+use regcert_checker::certify::{Certifier, ExpectedCode, Source, Timings};
 use regcert_ir::{Convention, Function, Module, Origins, legalize_traced, promote_traced};
 use regcert_model::source;
 use regcert_model::x64::MachineFunction;
@@ -20,6 +20,8 @@ pub(crate) struct Pipeline {
     allocator: regcert_alloc::Context,
     rewriter: Rewriter,
     certifier: Certifier,
+    /// How much of its time has gone into `stats`.
+    reported: Timings,
     stats: Stats,
 }
 
@@ -146,13 +148,15 @@ impl Pipeline {
         &mut self.stats
     }
 
-    pub fn into_stats(mut self) -> Stats {
-        let timings = self.certifier.timings();
-        self.stats.charge(Phase::CheckSource, timings.source);
-        self.stats.charge(Phase::CheckAllocation, timings.allocation);
-        self.stats.charge(Phase::CheckListing, timings.listing);
-        self.stats.charge(Phase::CheckRewrites, timings.rewrites);
-        self.stats
+    /// The figures since the last call.
+    pub fn take_stats(&mut self) -> Stats {
+        let (now, before) = (self.certifier.timings(), &self.reported);
+        self.stats.charge(Phase::CheckSource, now.source - before.source);
+        self.stats.charge(Phase::CheckAllocation, now.allocation - before.allocation);
+        self.stats.charge(Phase::CheckListing, now.listing - before.listing);
+        self.stats.charge(Phase::CheckRewrites, now.rewrites - before.rewrites);
+        self.reported = now;
+        std::mem::take(&mut self.stats)
     }
 }
 

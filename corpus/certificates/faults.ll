@@ -71,12 +71,8 @@ loop:
   br label %loop
 }
 
-define i64 @product(i64 %a, i64 %b) {
-  %wa = zext i64 %a to i128
-  %wb = zext i64 %b to i128
-  %p = mul i128 %wa, %wb
-  %top = lshr i128 %p, 64
-  %r = trunc i128 %top to i64
+define i64 @tenth(i64 %a) {
+  %r = udiv i64 %a, 10
   ret i64 %r
 }
 

@@ -18,8 +18,8 @@ use super::{exit_code, files, source};
 /// Compare the allocators on a program or on allocation problems
 #[derive(clap::Args)]
 #[command(after_help = "\
-Cost counts 4 for a reload, 1 for a spill or a rematerialization and 0.2 for a move, each times
-its block's frequency, and 5 for each saved register. The other columns are static counts.
+Cost counts 2 for a reload, 1 for a spill or a rematerialization and 0.6 for a move, each times
+its block's frequency, and 2 for each saved register. The other columns are static counts.
 
 Examples:
   regcert compare program.ll

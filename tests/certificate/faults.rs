@@ -103,7 +103,7 @@ fn fault_06_parameters_that_are_equal_only_on_the_back_edge_share_a_register() {
 
 #[test]
 fn fault_07_an_instruction_destroys_a_register_that_it_does_not_list() {
-    let mut staged = Staged::new("product");
+    let mut staged = Staged::new("tenth");
     let multiply = staged.first(Op::Mul);
     staged.claim.function.problem.insts[multiply.index()].clobbers.take().expect("the low half is a clobber");
     assert_rejected(&staged.finish(), "effects", "it writes rax, which is neither a result nor a clobber");

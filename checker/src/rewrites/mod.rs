@@ -10,12 +10,9 @@ pub mod effects;
 mod instance;
 mod liveness;
 
-use std::sync::LazyLock;
-
 use regcert_model::x64::{Boundary, Instr, Listing, Rewrite};
 use regcert_model::{Reg, Span};
 use regcert_rules::Rule;
-use rustc_hash::FxHashMap;
 
 use self::effects::{Effects, Live};
 use self::instance::Instance;
@@ -25,9 +22,6 @@ use crate::Finding;
 /// How far the records of a block may make the cursor travel, for each record and each instruction. Without a limit a
 /// forged certificate could take quadratic time.
 const TRAVEL: usize = 64;
-
-static RULES: LazyLock<FxHashMap<&str, &Rule>> =
-    LazyLock::new(|| regcert_rules::built_in().iter().map(|rule| (rule.name, rule)).collect());
 
 /// The buffers of link 3, kept between functions.
 #[derive(Default)]
@@ -106,7 +100,8 @@ impl Cursor {
     }
 
     fn perform(&mut self, record: &Rewrite, boundaries: &[Boundary]) -> Result<(), Box<Finding>> {
-        let rule = RULES.get(&*record.rule).ok_or_else(|| finding(record, "there is no such rule"))?;
+        let rule =
+            regcert_rules::built_in_rule(&record.rule).ok_or_else(|| finding(record, "there is no such rule"))?;
         let first = self.start + record.at as usize;
         let mut reason = "the instructions there do not match its pattern";
         for form in &rule.forms {

@@ -83,6 +83,9 @@ impl Analysis {
     /// Analyses the problem that was admitted, or one that differs from it only in the values that are read.
     pub fn analyse(&mut self, problem: &Problem, options: Options, detail: Detail) -> Result<(), Error> {
         self.flow.compute(problem)?;
+        if options.weighs_branches {
+            self.flow.weigh_branches(problem);
+        }
         self.liveness.compute(problem, &self.flow, detail)?;
         self.find_calls(problem);
         self.gather_facts(problem, options);
@@ -93,6 +96,12 @@ impl Analysis {
     #[inline]
     pub fn calls_between(&self, first: Inst, end: Inst) -> u32 {
         self.calls_before[end.index()] - self.calls_before[first.index()]
+    }
+
+    /// Those calls.
+    pub fn calls(&self, first: Inst, end: Inst) -> impl Iterator<Item = Inst> {
+        let numbers = self.calls_before[first.index()]..self.calls_before[end.index()];
+        numbers.map(|number| Inst::new(self.calls_before.partition_point(|&before| before <= number) - 1))
     }
 
     /// The summed frequency of those calls.

@@ -10,7 +10,7 @@ use regcert_model::{Block, Edge, Problem};
 use crate::code::{ENTRY, all_blocks};
 use crate::collections::{Lists, refill};
 use crate::error::Error;
-use crate::tuning::FREQ_BY_DEPTH;
+use crate::tuning::{FREQ_BY_DEPTH, LEAST_SHARE, TRIPS};
 
 /// Beyond these, sums of frequencies could overflow or ratios lose their meaning.
 const FREQ_RANGE: (f32, f32) = (1e-12, 1e18);
@@ -59,6 +59,22 @@ impl Flow {
         self.find_loops();
         self.estimate_frequencies(problem);
         Ok(())
+    }
+
+    /// Replaces the frequencies by what comes of even odds at each branch, and long odds against leaving a loop.
+    pub fn weigh_branches(&mut self, problem: &Problem) {
+        self.edge_freq.fill(0.0);
+        for &block in &self.order {
+            let entering: f32 = self.incoming.get(block.index()).iter().map(|edge| self.edge_freq[edge.index()]).sum();
+            let trips = if self.nodes[block.index()].is_header { TRIPS } else { 1.0 };
+            let (depth, edges) = (self.depth[block.index()], problem.blocks[block.index()].edges.range());
+            let most = FREQ_BY_DEPTH[(depth as usize).min(FREQ_BY_DEPTH.len() - 1)];
+            let freq = (trips * if block == ENTRY { 1.0 } else { entering }).clamp(LEAST_SHARE * most, most);
+            let odds = |edge: usize| if self.depth[problem.edges[edge].target.index()] < depth { 1.0 } else { TRIPS };
+            let each = freq / edges.clone().map(odds).sum::<f32>();
+            edges.for_each(|edge| self.edge_freq[edge] = each * odds(edge));
+            self.freq[block.index()] = freq;
+        }
     }
 
     /// The edges into `block`.

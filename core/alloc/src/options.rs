@@ -121,7 +121,7 @@ pub enum Feature {
     StoreSinking,
     /// A value that is needed soon takes a register from one that is not.
     Eviction,
-    /// Each meeting of paths outside loops chooses afresh which values are in registers.
+    /// A value gives up its register around rare calls, and where paths meet outside loops.
     Splitting,
     /// No allocator has this any longer, so to turn it off changes nothing.
     SecondWalk,
@@ -179,6 +179,7 @@ pub struct Options {
     pub(crate) allocator: Allocator,
     pub(crate) trace: bool,
     pub(crate) no_swaps: bool,
+    pub(crate) weighs_branches: bool,
     /// A bit for each [`Feature`].
     disabled: u32,
     pub(crate) crowd: Option<u32>,
@@ -187,7 +188,7 @@ pub struct Options {
 impl Options {
     /// The allocator with all its features.
     pub const fn new(allocator: Allocator) -> Self {
-        Self { allocator, trace: false, no_swaps: false, disabled: 0, crowd: None }
+        Self { allocator, trace: false, no_swaps: false, weighs_branches: false, disabled: 0, crowd: None }
     }
 
     /// Turns `feature` off.
@@ -200,6 +201,13 @@ impl Options {
     #[must_use]
     pub const fn without_swaps(self) -> Self {
         Self { no_swaps: true, ..self }
+    }
+
+    /// For a client that has no frequencies: they are estimated from the branches, and not from loop depth alone.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn weighing_branches(self) -> Self {
+        Self { weighs_branches: true, ..self }
     }
 
     /// Records each decision, for [`Context::decisions`](crate::Context::decisions).

@@ -5,7 +5,8 @@
 //!
 //! Fixed operands and clobbers are in the occupancy masks before any bundle is, so a bundle that crosses a call finds
 //! only callee-saved registers free, with no rule about calls. This is all of `pack`'s plan. `greedy` starts from the
-//! same packing, but sets no register aside, serves hints first, and puts a price on callee-saved registers.
+//! same packing, but sets no register aside, serves hints first, puts a price on callee-saved registers, and lets what is
+//! left over have a register between rare calls.
 
 use alloc::vec::Vec;
 
@@ -19,7 +20,10 @@ use crate::plan::{Plan, Policy};
 use crate::position::{Position, Segment};
 use crate::registers::{Mask, Masks, Registers, bit, has, lowest, mask_of, members, prefer};
 use crate::trace::{Event, Trace};
-use crate::tuning::{COALESCING_BUDGET, LEAST_REGISTERS_FOR_TEMPORARIES, RELOAD, REMAT, SPILL, TEMPORARIES};
+use crate::tuning::{
+    COALESCING_BUDGET, LEAST_REGISTERS_FOR_TEMPORARIES, MOST_CALLS_SPLIT_AROUND, RELOAD, REMAT, SPILL, SPLITTING_GAIN,
+    TEMPORARIES,
+};
 
 /// An operand that fixes a bundle to a register, at one of its positions.
 #[derive(Clone, Copy)]
@@ -139,7 +143,15 @@ impl Packing<'_> {
                 false
             });
         }
-        queue.iter().for_each(|entry| self.place(entry.leader()));
+        queue.retain(|entry| !self.place(entry.leader()));
+        for leader in queue.iter().map(|entry| entry.leader()) {
+            match self.free_between_calls(leader) {
+                Some(reg) => self.assign(leader, reg, false),
+                None => {
+                    self.trace.record(leader, Event::Spilled { weight: self.buffers.demands[leader.index()].weight() })
+                }
+            }
+        }
         self.buffers.queue = queue;
     }
 
@@ -220,21 +232,44 @@ impl Packing<'_> {
         queue.sort_unstable();
     }
 
-    fn place(&mut self, leader: Value) {
+    /// Returns whether the bundle gets a register.
+    fn place(&mut self, leader: Value) -> bool {
         let class = self.analysis.facts[leader.index()].class;
         let caller_saved = self.analysis.registers.caller_saved(class);
         let paid_for = caller_saved | self.plan.used[class];
         let free = self.free_for(leader, class, self.available[class]);
         // If all that is free is callee-saved and unused, memory may be cheaper.
         if free == 0 || (free & paid_for == 0 && !self.repays_saving(leader)) {
-            let weight = self.buffers.demands[leader.index()].weight();
-            self.trace.record(leader, Event::Spilled { weight });
-        } else if let Some(reg) = self.hottest_pin(leader, free).or_else(|| self.partner_register(leader, free)) {
-            self.assign(leader, reg, true);
-        } else {
-            // Callee-saved registers are left to the bundles that cross calls, which can use no others.
-            self.assign(leader, lowest(class, prefer(prefer(free, paid_for), caller_saved)), false);
+            return false;
         }
+        let hint = self.hottest_pin(leader, free).or_else(|| self.partner_register(leader, free));
+        // Callee-saved registers are left to the bundles that cross calls, which can use no others.
+        let reg = hint.unwrap_or_else(|| lowest(class, prefer(prefer(free, paid_for), caller_saved)));
+        self.assign(leader, reg, hint.is_some());
+        true
+    }
+
+    /// A register that only calls take from the bundle, if those are rare. The walk stores and reloads it around them.
+    fn free_between_calls(&self, leader: Value) -> Option<Reg> {
+        if !self.greedy || !self.options.has(Feature::Splitting) {
+            return None;
+        }
+        let (analysis, class) = (self.analysis, self.analysis.facts[leader.index()].class);
+        let cost = (RELOAD + SPILL) * self.crossed_calls(leader);
+        if cost == 0.0 || self.buffers.demands[leader.index()].weight() < SPLITTING_GAIN * cost {
+            return None;
+        }
+        let (occupancy, mut free) = (&self.plan.occupancy[class], analysis.registers.caller_saved(class));
+        let mut calls_left = MOST_CALLS_SPLIT_AROUND;
+        for &Segment { mut start, end } in self.plan.bundles.segments(analysis, leader) {
+            for call in analysis.calls(start.first_whole_inst(), end.inst()) {
+                calls_left = calls_left.checked_sub(1).filter(|_| free != 0)?;
+                free = occupancy.free_during(Segment::new(start, Position::write(call)), free);
+                start = Position::write(call).next();
+            }
+            free = occupancy.free_during(Segment::new(start, end), free);
+        }
+        (free != 0).then(|| self.partner_register(leader, free).unwrap_or_else(|| lowest(class, free)))
     }
 
     fn assign(&mut self, leader: Value, reg: Reg, hinted: bool) {

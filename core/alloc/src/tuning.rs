@@ -25,6 +25,9 @@ pub(crate) const SAVE_AND_RESTORE: f32 = 2.0;
 
 /// By loop depth, for a block that states no frequency. The last stands for all deeper ones.
 pub(crate) const FREQ_BY_DEPTH: [f32; 4] = [1.0, 10.0, 100.0, 1000.0];
+/// When branches are weighed: the trips of a loop; and the least share that a block has of its depth's frequency.
+pub(crate) const TRIPS: f32 = 10.0;
+pub(crate) const LEAST_SHARE: f32 = 0.001;
 /// A store on a critical edge counts this many times, for the jump that it brings with it.
 pub(crate) const CRITICAL_EDGE_FACTOR: f32 = 2.0;
 
@@ -63,6 +66,8 @@ pub(crate) const LOYALTY: f32 = 0.5;
 
 // Thresholds in the choice of a register.
 
+/// A bundle is kept in a register between calls if memory would cost this many times more than saving it around them.
+pub(crate) const SPLITTING_GAIN: f32 = 2.0;
 /// How many instructions ahead a borrowed register is checked against the plan.
 pub(crate) const BORROWING_HORIZON: u32 = 64;
 /// The stretches, in instructions, over which registers are compared in turn for how long the plan leaves them alone.
@@ -83,6 +88,8 @@ pub(crate) const CROWD: u32 = 128;
 pub(crate) const CHEAP_BUNDLE_SEGMENTS: usize = 256;
 /// That budget: for each instruction, how many segments `greedy` may visit. The others have none.
 pub(crate) const COALESCING_BUDGET: usize = 32;
+/// How many calls a bundle may be saved around.
+pub(crate) const MOST_CALLS_SPLIT_AROUND: u32 = 64;
 /// How many dead ends the search for one instruction's registers may meet. Only one that does not fit comes near it.
 pub(crate) const MOST_DEAD_ENDS: u32 = 20_000;
 /// How many operands of a value's next reader are searched for a register that it is fixed to.

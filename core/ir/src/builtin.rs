@@ -7,6 +7,8 @@
 
 use std::sync::LazyLock;
 
+use memchr::memmem;
+
 use regcert_model::x64;
 
 use crate::{Call, Constant, Flags, Function, Global, GlobalKind, Inst, Module, Op, Passing, Type, Value};
@@ -73,14 +75,21 @@ impl Builtin {
         }
     }
 
-    /// Whether a text may have something that is lowered to it.
-    pub(crate) fn may_be_in(self, text: &str) -> bool {
-        match self {
-            Self::GetRounding => text.contains(self.name()) || text.contains("llvm.flt.rounds"),
-            Self::Assembly | Self::Target | Self::Machine => false,
-            Self::Unwound | Self::LandingPad => text.contains("landingpad "),
-            _ => text.contains(self.name()),
+    /// Those that a text may have something lowered to.
+    pub(crate) fn mentioned_in(text: &str) -> impl Iterator<Item = Self> {
+        let mut is_mentioned = [false; Self::ALL.len()];
+        for start in memmem::find_iter(text.as_bytes(), "llvm.") {
+            for (&builtin, is_mentioned) in Self::ALL.iter().zip(&mut is_mentioned) {
+                *is_mentioned |= text[start..].starts_with(builtin.name());
+            }
+            is_mentioned[Self::GetRounding as usize] |= text[start..].starts_with("llvm.flt.rounds");
         }
+        let lands = memmem::find(text.as_bytes(), b"landingpad ").is_some();
+        Self::ALL.iter().copied().filter(move |&builtin| match builtin {
+            Self::Assembly | Self::Target | Self::Machine => false,
+            Self::Unwound | Self::LandingPad => lands,
+            _ => is_mentioned[builtin as usize],
+        })
     }
 
     #[inline]

@@ -16,6 +16,8 @@ mod rule;
 
 use std::sync::LazyLock;
 
+use reader::Unread;
+
 pub use expr::{Expr, Operator};
 pub use reader::{ReadError, read};
 pub use rule::{Condition, Flag, Form, Guard, Kind, Place, Registers, Relation, Rule, Template, Var};
@@ -27,4 +29,12 @@ pub const BUILT_IN: &str = include_str!("../x64.rules");
 pub fn built_in() -> &'static [Rule<'static>] {
     static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| read(BUILT_IN).expect("the built-in rules are well formed"));
     &RULES
+}
+
+/// One of the built-in rules. The others stay unread, which a small compilation gains by.
+#[doc(hidden)]
+pub fn built_in_rule(name: &str) -> Option<&'static Rule<'static>> {
+    static RULES: LazyLock<Unread> =
+        LazyLock::new(|| Unread::new(BUILT_IN).expect("the built-in rules are well formed"));
+    RULES.rule(RULES.position(name)?)
 }

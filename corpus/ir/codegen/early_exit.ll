@@ -1,6 +1,6 @@
-; The path that returns at once builds no frame: the test comes before the stack pointer moves.
+; The path that returns at once builds no frame: the test comes before any register is saved.
 ; has: testq %rdi, %rdi
-; then: %rsp
+; then: pushq
 ; run: depth 0 => 0
 ; run: depth 4 => 10
 

@@ -1,5 +1,5 @@
 ; regcert reproducer, version 1
-; input: f0
+; input: f0 0x30 0x38
 ; abi: sysv
 ; failure: rejected: the checker ran out of steps on a narrow mask of sixteen wide lanes
 

@@ -10,10 +10,11 @@ use z3::ast::{Bool, atmost};
 use super::places::{Places, named, overlap};
 use super::search::Search;
 
-const RELOAD: f64 = 4.0;
+const RELOAD: f64 = 2.0;
 const SPILL: f64 = 1.0;
 const REMAT: f64 = 1.0;
-const MOVE: f64 = 0.2;
+const MOVE: f64 = 0.6;
+const SAVE_AND_RESTORE: f64 = 2.0;
 
 /// Weights are whole numbers, of which a cost of 1 in the entry block has this many.
 const RESOLUTION: f64 = 1e6;
@@ -79,7 +80,7 @@ impl<'a> Encoding<'a> {
             survey,
             places: Places::new(problem, survey),
         };
-        encoding.charge(encoding.saved.values().cloned().collect(), SPILL + RELOAD, survey.block_freq(Block(0)));
+        encoding.charge(encoding.saved.values().cloned().collect(), SAVE_AND_RESTORE, survey.block_freq(Block(0)));
         let entries: Vec<_> =
             problem.blocks.iter().map(|block| encoding.state_before(Inst(block.insts.start))).collect();
         (0..entries.len()).for_each(|block| encoding.block(Block::new(block), &entries));

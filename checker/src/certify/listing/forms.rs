@@ -50,7 +50,7 @@ static CODES: LazyLock<Vec<Code>> = LazyLock::new(|| {
         needs => code.encoding() == EncodingKind::Legacy && needs.iter().all(|need| BASELINE.contains(need)),
     };
     let mut codes: Vec<Code> = Code::values().filter(is_known).collect();
-    codes.sort_by_key(|code| code.mnemonic());
+    codes.sort_by_cached_key(|code| code.mnemonic());
     codes
 });
 

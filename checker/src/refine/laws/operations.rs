@@ -92,6 +92,7 @@ const COMPARISONS: &[Operation] = operations! {
     "eq-moved", &[8, 64], Shaped, moved_test, "(= r (bit (= a b)))";
     "ult", ALL, Shaped, |it| it.compare(IntPredicate::Ult), "(= r (bit (bvult a b)))";
     "slt", ALL, Shaped, |it| it.compare(IntPredicate::Slt), "(= r (bit (bvslt a b)))";
+    "slt-biased", &[8, 64], Plain, biased_comparison, "(= r (bit (bvult a b)))";
     "ne", ALL, Plain, |it| it.compare(IntPredicate::Ne), "(= r (bit (distinct a b)))";
     "ule", ALL, Plain, |it| it.compare(IntPredicate::Ule), "(= r (bit (bvule a b)))";
     "ugt", ALL, Plain, |it| it.compare(IntPredicate::Ugt), "(= r (bit (bvugt a b)))";
@@ -231,6 +232,11 @@ fn distributed_product(Case { t, a, b, .. }: Case<'_>) -> Term {
 fn moved_test(Case { t, a, b, .. }: Case<'_>) -> Term {
     let (moved, plain) = (t.is_zero(t.subtract(b, a)), t.equal(a, b));
     if t.is_same_test(moved, plain) { moved } else { plain }
+}
+
+fn biased_comparison(Case { t, a, b, .. }: Case<'_>) -> Term {
+    let [a, b] = [a, b].map(|term| t.xor(term, t.signed_limit(term, true)));
+    t.less(a, b)
 }
 
 fn signed_product(Case { t, a, b, .. }: Case<'_>) -> Term {

@@ -1,6 +1,6 @@
 //! Comparisons, each of which is one bit. A constant is always the second operand.
 
-use super::{Node, Term, Terms, signed, truncated};
+use super::{Logic, Node, Term, Terms, signed, truncated};
 
 impl Terms {
     pub fn equal(&self, a: Term, b: Term) -> Term {
@@ -62,9 +62,18 @@ impl Terms {
             (Some(bits), _) if bits == truncated(u64::MAX, width) >> 1 => self.bit(false),
             (Some(_), _) => self.not(self.less(b, self.offset(a, 1))),
             (_, Some(0)) => self.top(a),
+            _ if let (Some(a), Some(b)) = (self.unbiased(a), self.unbiased(b)) => {
+                return self.law("less-biased", self.below(a, b));
+            }
             _ => return self.make(Node::Less(a, b), 1),
         };
         self.law("less-constant", simple)
+    }
+
+    /// What `term` is with its sign bit flipped, if that is how it was made.
+    fn unbiased(&self, term: Term) -> Option<Term> {
+        let Node::Logic(Logic::Xor, plain, bias) = self.node(term) else { return None };
+        (self.as_number(bias) == Some(1 << (self.width(term) - 1))).then_some(plain)
     }
 
     pub fn is_less(&self, a: Term, b: Term, signed: bool) -> Term {

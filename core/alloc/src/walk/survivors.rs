@@ -18,6 +18,7 @@ use crate::options::Feature;
 use crate::registers::{Mask, Masks, bit, has, lowest, mask_of, members};
 use crate::trace::Event;
 
+use crate::tuning::MOVE;
 use crate::urgency::Kind;
 
 #[derive(Default)]
@@ -182,7 +183,7 @@ impl Walk<'_> {
             self.paid_for.insert(reg);
             return Some(reg);
         }
-        victim.filter(|_| gain_by_eviction > 0.0).map(|(reg, _)| reg)
+        victim.filter(|_| gain_by_eviction > MOVE).map(|(reg, _)| reg)
     }
 
     /// Has `value` move to `reg`, at the expense of whatever is there.

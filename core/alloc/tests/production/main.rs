@@ -61,7 +61,7 @@ fn a_value_crosses_a_call_in_the_one_register_that_is_saved() {
         };
         assert_eq!(solution.saves.iter().collect::<Vec<_>>(), [reg]);
         assert_eq!((cost.spills, cost.reloads), (0, 0));
-        assert!((cost.total - 5.2).abs() < 1e-6);
+        assert!((cost.total - 2.6).abs() < 1e-6);
     }
 }
 

@@ -80,6 +80,8 @@ impl Legalizer<'_> {
             (Op::Binary(op @ (Shl | LShr | AShr)), &[value, amount]) => {
                 self.number(amount).and_then(|amount| self.shift(op, value, amount))
             }
+            // The checker could not always follow an ordering that is put together from halves.
+            (Op::ICmp(predicate), _) if !self.has_comparison(predicate, ty) => None,
             (Op::ICmp(predicate), &[left, right]) => {
                 let mask = self.compare_integers(predicate, left, right);
                 Some(self.masked(mask))
@@ -151,6 +153,12 @@ impl Legalizer<'_> {
         }
     }
 
+    fn has_comparison(&self, predicate: IntPredicate, ty: Type) -> bool {
+        ty.scalar().bits() < 64
+            || matches!(predicate, IntPredicate::Eq | IntPredicate::Ne)
+            || self.features.contains(Feature::Sse42)
+    }
+
     /// The mask of a comparison. SSE2 has only `eq` and `sgt`, on lanes of up to 32 bits; SSE4 has them on 64.
     fn compare_integers(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
         use IntPredicate::*;
@@ -182,18 +190,6 @@ impl Legalizer<'_> {
                 let swapped = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half ^ 1).collect::<Vec<_>>());
                 let both = self.binary(And, halves, swapped);
                 self.bitcast(both, ty)
-            }
-            Sgt if self.width(left) == 64 && !self.features.contains(Feature::Sse42) => {
-                // Where the upper halves are equal, that of the difference is the borrow from the lower.
-                let difference = self.binary(Sub, right, left);
-                let [left, right, borrow] =
-                    [left, right, difference].map(|it| self.bitcast(it, Type::I32.with_lanes(2 * ty.lanes())));
-                let [equal, greater] = [Eq, Sgt].map(|predicate| self.compare_integers(predicate, left, right));
-                let decided_below = self.binary(And, equal, borrow);
-                let halves = self.binary(Or, decided_below, greater);
-                let halves = self.signs(halves);
-                let upper = self.shuffle(halves, halves, &(0..2 * lanes).map(|half| half | 1).collect::<Vec<_>>());
-                self.bitcast(upper, ty)
             }
             Ugt => {
                 let sign = 1 << (self.width(left) - 1);

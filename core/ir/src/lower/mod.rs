@@ -54,12 +54,10 @@ pub fn scan(text: &str) -> Result<(Module, Bodies<'_>)> {
     let table = Table::of(&source);
     let mut module = globals::lower(&source, &Layouts::of_module(&source, &table))?;
     // Declared, a builtin keeps its number when globals are added. A call may name one that the text does not declare.
-    for &builtin in Builtin::ALL {
-        if builtin.may_be_in(text) {
-            module.add_global(Global::new(builtin.name(), GlobalKind::ExternalFunction));
-        }
+    for builtin in Builtin::mentioned_in(text) {
+        module.add_global(Global::new(builtin.name(), GlobalKind::ExternalFunction));
     }
-    if module.find(exceptions::RESUME).is_none() && text.contains("resume ") {
+    if module.find(exceptions::RESUME).is_none() && memchr::memmem::find(text.as_bytes(), b"resume ").is_some() {
         module.add_global(Global::new(exceptions::RESUME, GlobalKind::ExternalFunction));
     }
     for index in (0..texts.len()).filter(|&index| texts.mentions(index, "asm") || texts.mentions(index, "llvm.x86.")) {

@@ -14,6 +14,7 @@ mod guards;
 mod tokens;
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use self::choices::Choice;
 use self::tokens::Token;
@@ -76,6 +77,30 @@ pub fn read(text: &str) -> Result<Vec<Rule<'_>>, ReadError> {
         }
     }
     Ok(rules)
+}
+
+/// A file whose rules are each read when they are first asked for.
+pub(crate) struct Unread<'a>(Vec<(Entry<'a>, OnceLock<Option<Rule<'a>>>)>);
+
+impl<'a> Unread<'a> {
+    pub fn new(text: &'a str) -> Result<Self, ReadError> {
+        Ok(Self(entries(text)?.into_iter().map(|entry| (entry, OnceLock::new())).collect()))
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|(entry, _)| entry.name == Some(name))
+    }
+
+    /// The rule at `position`, if it is well formed.
+    pub fn rule(&self, position: usize) -> Option<&Rule<'a>> {
+        let (Entry { name, line, tokens }, known) = &self.0[position];
+        let read = || {
+            let lets = self.0[..position].iter().map(|(entry, _)| entry).filter(|entry| entry.name.is_none());
+            let choices: Result<_, _> = lets.map(|entry| Choice::read(&entry.tokens, entry.line)).collect();
+            rule((*name)?, *line, tokens, &mut choices.ok()?).ok()
+        };
+        known.get_or_init(read).as_ref()
+    }
 }
 
 fn entries(text: &str) -> Result<Vec<Entry<'_>>, ReadError> {

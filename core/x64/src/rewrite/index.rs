@@ -1,52 +1,23 @@
 //! Finds the few forms worth trying, by the shapes of the last two instructions.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use regcert_model::x64::{Access, Arg, Instr, Op, Size};
-use regcert_model::{Class, Reg, Span};
-use regcert_rules::{Form, Template};
+use regcert_rules::Form;
 use rustc_hash::FxHashMap;
 
 use super::prefilter::Prefilter;
+use super::shape::{Shape, key};
 
-pub static INDEX: LazyLock<Index> = LazyLock::new(Index::of_built_in_rules);
+/// A form's key, its rule, and its position there.
+type Keyed = (u64, &'static str, usize);
 
-/// An opcode with the kind and size of each argument: all that a form fixes about an instruction but its values.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Shape(u32);
+/// Sorted by key, and within one key in the order of the file. The build script lists them, so that a compilation reads
+/// only the rules that it may use.
+static FORMS: &[Keyed] = &include!(concat!(env!("OUT_DIR"), "/forms.rs"));
 
-impl Shape {
-    /// The shape of what no rule may touch.
-    const UNTOUCHABLE: Self = Self(1 << 31);
-
-    #[inline]
-    pub fn of(instr: &Instr<Reg>) -> Self {
-        if instr.access != Access::Plain {
-            return Self::UNTOUCHABLE;
-        }
-        Self::pack(instr.op, &instr.args, |register| register.class() != Class::Int)
-    }
-
-    pub fn of_template(template: &Template) -> Self {
-        Self::pack(template.op, &template.args, |_| false)
-    }
-
-    #[inline]
-    fn pack<R: Copy>(op: Op, args: &[Arg<R>; 3], is_sse: impl Fn(R) -> bool) -> Self {
-        Self(args.iter().fold(op as u32, |packed, &arg| {
-            let code = match arg {
-                Arg::None => 0,
-                Arg::Imm => 1,
-                Arg::Target => 2,
-                Arg::Reg(register, _) if is_sse(register) => 8 + Size::Xmmword as u32,
-                Arg::Reg(_, size) => 8 + size as u32,
-                Arg::Mem(size) => 16 + size as u32,
-                _ => 3,
-            };
-            packed << 5 | code
-        }))
-    }
-}
+pub static INDEX: LazyLock<Index> = LazyLock::new(|| {
+    Index(FORMS.chunk_by(|one, next| one.0 == next.0).map(|run| (run[0].0, (run, OnceLock::new()))).collect())
+});
 
 /// One form of a rule.
 pub struct Entry {
@@ -55,39 +26,20 @@ pub struct Entry {
     pub prefilter: Prefilter,
 }
 
-pub struct Index {
-    /// Sorted by key, and within one key in the order of the file.
-    entries: Vec<Entry>,
-    runs: FxHashMap<u64, Span>,
+impl Entry {
+    fn new(&(_, rule, position): &Keyed) -> Self {
+        let form = &regcert_rules::built_in_rule(rule).expect("the build script has read it").forms[position];
+        Self { rule, form, prefilter: Prefilter::of(form) }
+    }
 }
 
-/// The key of the forms that end in `last`, after `previous` or after nothing.
-#[inline]
-fn key(previous: Option<Shape>, last: Shape) -> u64 {
-    previous.map_or(0, |shape| u64::from(shape.0) + 1) << 32 | u64::from(last.0)
-}
+pub struct Index(FxHashMap<u64, (&'static [Keyed], OnceLock<Vec<Entry>>)>);
 
 impl Index {
-    fn of_built_in_rules() -> Self {
-        let mut keyed = Vec::new();
-        for rule in regcert_rules::built_in() {
-            for form in &rule.forms {
-                let mut shapes = form.pattern.iter().rev().map(Shape::of_template);
-                let Some(last) = shapes.next() else { continue };
-                keyed.push((key(shapes.next(), last), Entry { rule: rule.name, form, prefilter: Prefilter::of(form) }));
-            }
-        }
-        keyed.sort_by_key(|&(key, _)| key);
-        let mut runs = FxHashMap::default();
-        for (position, &(key, _)) in keyed.iter().enumerate() {
-            runs.entry(key).or_insert(Span::new(position, position)).end += 1;
-        }
-        Self { entries: keyed.into_iter().map(|(_, entry)| entry).collect(), runs }
-    }
-
     /// The forms that end in `last` after `previous`; without that, those of `last` alone.
     #[inline]
     pub fn get(&self, previous: Option<Shape>, last: Shape) -> &[Entry] {
-        self.runs.get(&key(previous, last)).map_or(&[], |run| &self.entries[run.range()])
+        let Some((run, entries)) = self.0.get(&key(previous, last)) else { return &[] };
+        entries.get_or_init(|| run.iter().map(Entry::new).collect())
     }
 }

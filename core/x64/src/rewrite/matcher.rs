@@ -4,7 +4,7 @@ use regcert_model::Reg;
 use regcert_model::x64::{Address, Anchor, Arg, Cond, Instr, reg};
 use regcert_rules::{Condition, Expr, Form, Guard, Place, Registers, Template, Var};
 
-use super::index::Shape;
+use super::shape::Shape;
 use super::usage::Parts;
 
 /// The variables of the last form tried. Nothing is cleared between tries but `seen`.

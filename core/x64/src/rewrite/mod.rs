@@ -8,6 +8,7 @@ mod index;
 mod liveness;
 mod matcher;
 mod prefilter;
+mod shape;
 #[doc(hidden)]
 pub mod usage;
 
@@ -15,10 +16,11 @@ use regcert_model::source::Position;
 use regcert_model::x64::{Instr, Listing, Rewrite};
 use regcert_model::{Reg, Span};
 
-use self::index::{Entry, INDEX, Index, Shape};
+use self::index::{Entry, INDEX, Index};
 use self::liveness::Liveness;
 use self::matcher::Matcher;
 use self::prefilter::{Places, Site};
+use self::shape::Shape;
 use self::usage::{Parts, Usage};
 
 /// How many instructions the walk takes again after a rewrite.
