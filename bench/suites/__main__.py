@@ -17,6 +17,7 @@ from . import pipeline, regalloc2, shrink
 from .ablation import ablation, peepholes, production
 from .allocators import allocators
 from .growth import GROWN, growth
+from .jit import jit
 from .kernels import kernels
 from .llvm import llvm
 from .measure import Settings, describe_machine
@@ -28,16 +29,20 @@ SUITES = {
     "threads": pipeline.threads,
     "run": pipeline.run_time,
     "growth": growth,
-    "code": pipeline.code,
     "plain": pipeline.plain,
+    "code": pipeline.code,
+    "languages": pipeline.languages,
     "kernels": kernels,
     "peepholes": peepholes,
     "production": production,
     "allocators": allocators,
     "ablation": ablation,
     "llvm": llvm,
+    "jit": jit,
 }
-DEFAULT = [name for name in SUITES if name not in ("allocators", "ablation", "llvm")]
+DEFAULT = [
+    name for name in SUITES if name not in ("allocators", "ablation", "llvm", "jit")
+]
 PAGE = ROOT / "docs/performance.md"
 
 
@@ -52,9 +57,7 @@ def parse_arguments() -> argparse.Namespace:
         "  shrink      planted faults in real programs, beside llvm-reduce-19; likewise\n\n"
         "example:\n  scripts/bench compile code --programs lua,zlib",
     )
-    parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help="default: all but the last three"
-    )
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all but the last four")
     add_list(parser, "--programs", PROGRAMS, default=REAL)
     add_list(parser, "--shapes", GROWN)
     parser.add_argument("--allocator", choices=ALLOCATORS, help="default: the compiler's")

@@ -1,10 +1,15 @@
 """The whole compiler beside llc-19: the time to compile, and the quality of the code."""
 
-from tooling.compiler import Statistics
-from tooling.programs import Build, llc_command
+
+
+from tooling.compiler import Statistics, rust_builds
+from tooling.programs import PROGRAMS, Build, llc_command
 
 from .measure import Counts, Settings, counts, fastest, in_parallel, take_turns, usage
 from .table import MEAN, Table
+
+# The constants of the allocator and the selector were fitted to these.
+TUNED_ON = ["lua", "zlib", "bzip2", "lz4"]
 
 
 def compile_time(settings: Settings) -> list[Table]:
@@ -66,23 +71,53 @@ def threads(settings: Settings) -> list[Table]:
     return [table]
 
 
+def plain(settings: Settings) -> list[Table]:
+    """executed instructions, data accesses and code size, beside llc -O2"""
+    builds = [Build(program, "O2") for program in settings.programs]
+    ours = in_parallel(lambda build: counts(*settings.executable(build)), builds)
+    table = _against_llc("plain", "Our code, and its ratio to that of `llc-19 -O2`:", builds, ours)
+    packed = in_parallel(lambda build: counts(*settings.executable(build, "pack")), builds)
+    table.columns["executed over `pack`"] = ".3f"
+    for row, own, other in zip(table.rows, ours, packed, strict=True):
+        row.append(own.instructions / other.instructions)
+    names = [program.name for program in settings.programs]
+    means = [column for column in table.columns if "ratio" in column or "over" in column]
+    for title, is_tuned in (("mean of those tuned on", True), ("mean of those held out", False)):
+        if some := [name for name in names if (name in TUNED_ON) == is_tuned]:
+            table.add_mean(means, title, some)
+    table.add_mean(means, rows=names)
+    return [table]
+
+
 def code(settings: Settings) -> list[Table]:
-    """executed instructions, data accesses and code size, beside llc -O2 and -O0"""
+    """the same counts for the scalar builds, and llc -O0's"""
     builds = [Build(program) for program in settings.programs]
     ours = in_parallel(lambda build: counts(*settings.executable(build)), builds)
     unoptimized = in_parallel(lambda build: _llc_counts(build, "O0"), builds)
-    return [
-        _against_llc("code", "Our code, and its ratio to that of `llc-19 -O2`:", builds, ours),
+    tables = [
+        _against_llc("code", "Our code for the scalar builds:", builds, ours),
         _against_llc("code-llc-O0", "For scale, the code of `llc-19 -O0`:", builds, unoptimized),
     ]
+    for table in tables:
+        table.add_mean(column for column in table.columns if "ratio" in column)
+    return tables
 
 
-def plain(settings: Settings) -> list[Table]:
-    """the same counts for plain -O2 input, with vectors"""
-    builds = [Build(program, "O2") for program in settings.programs]
-    ours = in_parallel(lambda build: counts(*settings.executable(build)), builds)
-    title = "From plain `clang-19 -O2` input, against `llc-19 -O2` on the same input:"
-    return [_against_llc("plain", title, builds, ours)]
+def languages(settings: Settings) -> list[Table]:
+    """executed instructions of a C++ program and a Rust program, beside LLVM's code"""
+    columns = {"language": "", "executed, M": ".1f", "instruction ratio": ".3f"}
+    table = Table(
+        "languages", "A program that counts words and unwinds, over LLVM's code:", columns
+    )
+    build = Build(PROGRAMS["words"], "O2")
+    rust = rust_builds(settings.compiler, "-O")
+    pairs = {
+        "C++": (counts(*settings.executable(build)), _llc_counts(build, "O2")),
+        "Rust": (counts(rust[0], rust[0]), counts(rust[1], rust[1])),
+    }
+    for name, (ours, peer) in pairs.items():
+        table.add(name, ours.instructions / 1e6, ours.instructions / peer.instructions)
+    return [table]
 
 
 def run_time(settings: Settings) -> list[Table]:
@@ -91,7 +126,7 @@ def run_time(settings: Settings) -> list[Table]:
     columns |= {"llc -O0 CPU s": ".3f", "llc -O0 ratio": ".2f"}
     table = Table("run", "Run time of the compiled programs, against `llc-19 -O2`:", columns)
     for program in settings.programs:
-        build = Build(program)
+        build = Build(program, "O2")
         executables = [settings.executable(build)[1], *map(build.llc_executable, ("O2", "O0"))]
         runs = fastest([[each, str(program.run_scale)] for each in executables], settings.repeat)
         ours, optimized, unoptimized = (one.cpu_seconds for one in runs)
@@ -118,7 +153,7 @@ def _against_llc(name: str, title: str, builds: list[Build], measured: list[Coun
         accesses = ours.accesses / 1e6, ours.accesses / peer.accesses
         size = ours.code_bytes / 1e3, ours.code_bytes / peer.code_bytes
         table.add(build.program.name, *executed, *accesses, *size)
-    table.add_mean(["instruction ratio", "access ratio", "size ratio"])
+
     return table
 
 
@@ -127,10 +162,10 @@ HEADLINES = [
     ("CPU time to compile and certify", "`llc-19 -O0`", "compile", "time ratio"),
     ("peak memory", "`llc-19 -O0`", "compile", "memory ratio"),
     ("time in checking", "the whole compilation", "compile", "checking share"),
-    ("executed instructions", "`llc-19 -O2`", "code", "instruction ratio"),
-    ("data accesses", "`llc-19 -O2`", "code", "access ratio"),
+    ("executed instructions", "`llc-19 -O2`", "plain", "instruction ratio"),
+    ("data accesses", "`llc-19 -O2`", "plain", "access ratio"),
     ("run time", "`llc-19 -O2`", "run", "ratio"),
-    ("code size", "`llc-19 -O2`", "code", "size ratio"),
+    ("code size", "`llc-19 -O2`", "plain", "size ratio"),
 ]
 
 

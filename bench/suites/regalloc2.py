@@ -5,19 +5,16 @@ The first run builds Wasmtime, which takes some minutes. docs/regalloc2.md expla
 
 import argparse
 import json
-import shutil
 import statistics
-import subprocess
 import tarfile
 from pathlib import Path
 from typing import Any
 
-from tooling.cache import ROOT, TARGET, ScriptError, crate, digest, entry, run
-from tooling.programs import REAL
+from tooling.cache import ScriptError, digest, entry, run
 
-SOURCES = ROOT / "bench/regalloc2"
-BUILD = TARGET / "regalloc2"
-REGALLOC2 = "0.15.4"
+from .cargo import SOURCES, cargo
+from .wasmtime import wasmtime
+
 # The npm package of each module, and the module's place in it.
 MODULES = {
     "lua": ("wasmoon@1.16.0", "dist/glue.wasm"),
@@ -32,19 +29,6 @@ TRIPLES = {
 ALLOCATORS = ("ion", "fastalloc", "greedy", "pack")
 
 Json = dict[str, Any]
-
-
-def cargo(folder: Path, target: str, *arguments: str, profile: str = "release") -> Path:
-    """Builds in one of the benchmark's workspaces, and returns the folder of the programs."""
-    # The switch names this path, whatever the build folder is.
-    original = ROOT / "target/regalloc2/original"
-    if not original.exists():
-        shutil.copytree(crate("regalloc2", REGALLOC2), original)
-    command = ["cargo", "build", "--profile", profile, "--target-dir", str(BUILD / target)]
-    command += arguments
-    if subprocess.run(command, cwd=folder, check=False).returncode != 0:
-        raise ScriptError(f"the build in {folder} failed")
-    return BUILD / target / profile
 
 
 def module(name: str) -> Path:
@@ -124,54 +108,13 @@ def compare(machine: str, rounds: int, as_json: bool) -> None:
         print(f"{name:28}{ratio:.3f}")
 
 
-def sqlite_for_wasi() -> Path:
-    program = REAL["sqlite"]
-    assert program.library is not None
-    folder = program.library.directory()
-    flags = ["--target=wasm32-wasi", "-O1", f"-I{folder}", *program.library.scalar_flags]
-
-    def build(output: Path) -> None:
-        run(["clang-19", *flags, folder / "sqlite3.c", program.driver, "-o", output])
-
-    return entry("wasm/sqlite-wasi.wasm", (flags, digest(program.driver)), build)
-
-
-def wasmtime(rounds: int, as_json: bool) -> None:
-    """Runs SQLite under Wasmtime as it is and patched, and demands the same output."""
-    # Cargo only warns of a patch that it does not use.
-    if "0.15.99" not in run(["cargo", "tree", "-i", "regalloc2"], cwd=SOURCES / "patched"):
-        raise ScriptError("the patch is unused, so Wasmtime would allocate with regalloc2")
-    hosts = {
-        "unpatched": cargo(SOURCES, "build", "-p", "host") / "wasi",
-        "patched": cargo(SOURCES / "patched", "patched") / "wasi-patched",
-    }
-    arguments = [str(sqlite_for_wasi()), str(REAL["sqlite"].run_scale)]
-    outputs = set()
-    best: dict[str, dict[str, float]] = {name: {} for name in hosts}
-    for name, host in [*hosts.items()] * rounds:
-        done = subprocess.run([str(host), *arguments], capture_output=True, text=True, check=False)
-        if done.returncode != 0 or not done.stdout:
-            raise ScriptError(f"SQLite failed under the {name} Wasmtime:\n{done.stderr[-3000:]}")
-        outputs.add(done.stdout)
-        for phase, seconds in json.loads(done.stderr).items():
-            best[name][phase] = min(seconds, best[name].get(phase, seconds))
-    if len(outputs) != 1:
-        raise ScriptError(f"the outputs differ: {outputs}")
-    if as_json:
-        print(json.dumps({"version": 1, **best}, indent=2))
-        return
-    print("SQLite for WASI prints the same both ways. CPU seconds:\n             compile     run")
-    for name, times in best.items():
-        print(f"  {name:10}{times['compile_seconds']:8.3f}{times['run_seconds']:8.3f}")
-
-
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench regalloc2", description=__doc__)
     parser.add_argument("--machine", choices=TRIPLES, default="x86_64")
-    parser.add_argument("--rounds", type=int, default=3, help="timed rounds; the best counts")
+    parser.add_argument("--rounds", type=int, default=15, help="timed rounds; the median counts")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     parser.add_argument(
-        "--wasmtime", action="store_true", help="run SQLite under a patched Wasmtime instead"
+        "--wasmtime", action="store_true", help="run programs under a patched Wasmtime instead"
     )
     options = parser.parse_args(arguments)
     if options.rounds < 1:

@@ -26,13 +26,14 @@ class Table:
         found = next((cells[index] for cells in self.rows if cells[0] == row), None)
         return None if isinstance(found, str) else found
 
-    def add_mean(self, columns: Iterable[str]) -> None:
-        """Adds a row with the geometric mean of each of `columns`."""
+    def add_mean(self, columns: Iterable[str], title: str = MEAN, rows: Iterable[str] = ()) -> None:
+        """Adds a row with the geometric mean of each of `columns`, over `rows` or else over all."""
+        names = list(rows) or [str(cells[0]) for cells in self.rows]
         means: dict[str, Cell] = {}
         for column in columns:
-            values = [self.cell(str(cells[0]), column) for cells in self.rows]
+            values = [self.cell(name, column) for name in names]
             means[column] = geometric_mean(value for value in values if value is not None)
-        self.add(MEAN, *(means.get(column) for column in list(self.columns)[1:]))
+        self.add(title, *(means.get(column) for column in list(self.columns)[1:]))
 
     def json(self) -> dict[str, object]:
         rows = [dict(zip(self.columns, cells, strict=True)) for cells in self.rows]

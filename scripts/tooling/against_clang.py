@@ -69,7 +69,19 @@ def compare(generator: Generator, compiler: Compiler, seed: int, out: Path | Non
         ir = source.with_suffix(".ll")
         run(["clang-19", "-w", *flags, "-S", "-emit-llvm", source, "-o", ir])
         # The IR is optimized already: this finishes clang's build without starting it again.
-        run(["clang-19", "-w", *flags, "-Xclang", "-disable-llvm-passes", ir, "-lm", "-o", reference])
+        run(
+            [
+                "clang-19",
+                "-w",
+                *flags,
+                "-Xclang",
+                "-disable-llvm-passes",
+                ir,
+                "-lm",
+                "-o",
+                reference,
+            ]
+        )
         expected = checksum(reference, REFERENCE_SECONDS)
         if expected is None:
             return None if agrees else False

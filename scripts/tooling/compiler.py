@@ -77,3 +77,13 @@ class Compiler:
         executable = link(objects, objects.with_suffix(""))
         require_output(executable, build.expected().read_text())
         return objects, executable
+
+
+def rust_builds(compiler: Compiler, flag: str) -> tuple[Path, Path]:
+    """Our executable of the Rust program, which is seen to print the same as rustc's; and that."""
+    ours, theirs = compiler.scratch / "ours", compiler.scratch / "theirs"
+    flags = [flag, "-g", "--edition=2021", str(ROOT / "corpus/programs/drivers/words.rs"), "-o"]
+    run(["rustc", *flags, theirs])
+    run(["env", f"REGCERT={compiler.binary}", ROOT / "scripts/rustc", *flags, ours])
+    require_output(ours, run([theirs]))
+    return ours, theirs

@@ -3,6 +3,7 @@
 mod command;
 mod files;
 mod limits;
+mod reuse;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -12,7 +12,6 @@ mod liveness;
 
 use regcert_model::x64::{Boundary, Instr, Listing, Rewrite};
 use regcert_model::{Reg, Span};
-use regcert_rules::Rule;
 
 use self::effects::{Effects, Live};
 use self::instance::Instance;

@@ -57,11 +57,20 @@ impl<'text> Cursor<'text> {
         Ok(Attribute { key, value, treatment: table::attribute(key, value) })
     }
 
-    /// Reads the number after `align`.
+    /// Reads the number after `align`, for something that is to be laid out.
     pub fn alignment(&mut self) -> Result<Align> {
+        self.alignment_up_to(limits::ALIGNMENT)
+    }
+
+    /// The same for an access, where it is only a promise. Optimizers make the largest one of null.
+    pub fn promised_alignment(&mut self) -> Result<Align> {
+        self.alignment_up_to(1 << 32)
+    }
+
+    fn alignment_up_to(&mut self, limit: u64) -> Result<Align> {
         let bytes = self.number()?;
         let align = Align::new(bytes).ok_or_else(|| self.invalid("an alignment must be a power of two"))?;
-        self.within("the alignment", bytes, limits::ALIGNMENT).map(|_| align)
+        self.within("the alignment", bytes, limit).map(|_| align)
     }
 
     /// Reads the flags after an opcode.

@@ -240,7 +240,7 @@ impl Body<'_, '_> {
     fn align(&mut self, mut access: Access) -> Result<Access> {
         if self.comma_before_operand() {
             self.text.expect_word("align")?;
-            access.align = Some(self.text.alignment()?);
+            access.align = Some(self.text.promised_alignment()?);
         }
         Ok(access)
     }

@@ -2,8 +2,9 @@
 //! prints costs and CPU times as JSON. `OUT.ra` gets the functions with Ion's solutions.
 //!
 //! Each side is timed on its own form of the functions, with its buffers reused. The contestants take turns within
-//! a round, and each one's best round counts.
+//! a round, and each one's median counts.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::hint::black_box;
 
@@ -52,12 +53,12 @@ fn summary(costs: &[Cost], ion: &[Cost]) -> Value {
 
 fn times(cases: &[Case], rounds: u32) -> Value {
     let (mut ctx, mut context, mut replay) = (Ctx::default(), Context::new(), Replay::new());
-    let mut best = json!({});
+    let mut seconds: BTreeMap<String, Vec<f64>> = BTreeMap::new();
     for _ in 0..rounds {
         let mut time = |name: &str, run: &mut dyn FnMut(&Case) -> bool| {
             let start = ThreadTime::now();
             assert!(cases.iter().all(run), "{name} failed");
-            best[name] = start.elapsed().as_secs_f64().min(best[name].as_f64().unwrap_or(f64::INFINITY)).into();
+            seconds.entry(name.into()).or_default().push(start.elapsed().as_secs_f64());
         };
         for (name, algorithm) in [("ion", Algorithm::Ion), ("fastalloc", Algorithm::Fastalloc)] {
             time(name, &mut |Case { function, .. }| {
@@ -75,8 +76,9 @@ fn times(cases: &[Case], rounds: u32) -> Value {
             checker.prepare(&case.ion_output);
             checker.run().is_ok()
         });
-    }
-    best
+        }
+    seconds.values_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    seconds.into_iter().map(|(name, times)| (name, times[times.len() / 2])).collect()
 }
 
 fn main() -> Result<()> {

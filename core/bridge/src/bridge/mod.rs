@@ -44,9 +44,9 @@ impl Bridge {
         Self::default()
     }
 
-    /// The options that suit regalloc2's clients: they have no swap, and save their registers at the very entry.
+    /// The options that suit regalloc2's clients: they have no swap and no frequencies, and save their registers at the very entry.
     pub const fn options(allocator: Allocator) -> Options {
-        Options::new(allocator).without_swaps().without(Feature::ShrinkWrapping)
+        Options::new(allocator).without_swaps().without(Feature::ShrinkWrapping).weighing_branches()
     }
 
     /// Allocates `function`, and has the checker certify the very output that is returned.

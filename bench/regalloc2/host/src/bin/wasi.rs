@@ -1,6 +1,6 @@
 //! `wasi PROGRAM.wasm [ARGUMENT…]`: runs a program that reads its arguments and prints, which takes little of WASI.
 //!
-//! The CPU time of compiling and of running goes to standard error, as JSON.
+//! The CPU time of compiling and of running goes to standard error, as JSON. With `--compile-only` first, nothing is run.
 
 use std::io::Write;
 
@@ -67,12 +67,16 @@ fn cpu_seconds() -> Result<f64> {
 }
 
 fn main() -> Result<()> {
-    let args: Arguments = std::env::args().skip(1).collect();
+    let mut args: Arguments = std::env::args().skip(1).collect();
+    let runs = args.extract_if(..args.len().min(1), |first| first == "--compile-only").count() == 0;
     let [program, ..] = &args[..] else { bail!("usage: wasi PROGRAM.wasm [ARGUMENT…]") };
     let (engine, bytes) = (Engine::default(), std::fs::read(program)?);
     let start = cpu_seconds()?;
     let module = Module::from_binary(&engine, &bytes)?;
     let compile = cpu_seconds()? - start;
+    if !runs {
+        return Ok(());
+    }
 
     let (mut linker, mut store) = (Linker::new(&engine), Store::new(&engine, args.clone()));
     define(&mut linker)?;
