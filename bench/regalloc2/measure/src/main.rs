@@ -76,7 +76,7 @@ fn times(cases: &[Case], rounds: u32) -> Value {
             checker.prepare(&case.ion_output);
             checker.run().is_ok()
         });
-        }
+    }
     seconds.values_mut().for_each(|times| times.sort_by(f64::total_cmp));
     seconds.into_iter().map(|(name, times)| (name, times[times.len() / 2])).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use super::piece::{Piece, put};
 use super::{Printer, escaped, joined, placement, properties};
 use crate::assembly::{Assembly, Constraint};
 use crate::{
@@ -9,10 +10,12 @@ use crate::{
     Intrinsic, Invoke, LandingPad, Op, Passing, StackProtector, Symbol, Tail, Type, Value,
 };
 
-struct Body<'p, 'a> {
-    printer: &'p mut Printer<'a>,
-    function: &'a Function,
-    numbers: Vec<u32>,
+pub(super) struct Body<'p, 'a> {
+    pub printer: &'p mut Printer<'a>,
+    pub function: &'a Function,
+    pub numbers: Vec<u32>,
+    /// The buffer for the instruction being printed.
+    line: String,
     /// The lines that must come before the instruction being printed.
     preamble: String,
 }
@@ -21,8 +24,13 @@ impl<'a> Printer<'a> {
     pub(super) fn function(&mut self, out: &mut impl Write, function: &'a Function) -> fmt::Result {
         let (global, name, signature) =
             (self.module.global(function.symbol), self.address(function.symbol, 0), &function.signature);
-        let mut body =
-            Body { printer: self, function, numbers: vec![0; function.values.len()], preamble: String::new() };
+        let mut body = Body {
+            printer: self,
+            function,
+            numbers: vec![0; function.values.len()],
+            line: String::new(),
+            preamble: String::new(),
+        };
         let results = function.places().flat_map(|(_, inst)| function.results(inst));
         for (value, number) in function.parameters().chain(results).zip(0..) {
             body.numbers[value.index()] = number;
@@ -87,6 +95,14 @@ fn passing(passing: Passing) -> String {
     }
 }
 
+fn volatile(access: Access) -> &'static str {
+    if access.volatile { " volatile" } else { "" }
+}
+
+fn ordering(access: Access) -> String {
+    access.ordering.map_or(String::new(), |ordering| format!(" {}", ordering.name()))
+}
+
 fn tuple(types: &[Type]) -> String {
     match types {
         [] => "void".into(),
@@ -105,11 +121,10 @@ fn result(convention: Convention, how: Passing, types: &[Type]) -> String {
     format!("{convention}{}{}", passing(how), tuple(types))
 }
 
-fn scalar(ty: Type, words: &[u64]) -> String {
+pub(super) fn scalar(ty: Type, words: &[u64]) -> String {
     let low = words[0];
     match ty {
         Type::I1 => (low == 1).to_string(),
-        Type::Int(bits @ ..=64) => ((low << (64 - bits)) as i64 >> (64 - bits)).to_string(),
         Type::Ptr if low == 0 => "null".into(),
         Type::Ptr => format!("inttoptr (i64 {} to ptr)", low as i64),
         Type::Half => format!("0xH{low:04X}"),
@@ -152,25 +167,14 @@ fn overloads(intrinsic: Intrinsic, takes: &[Type], gives: &[Type]) -> Vec<Type> 
 }
 
 impl Body<'_, '_> {
-    fn value(&self, value: Value) -> String {
-        let function = self.function;
-        match function.constant(value) {
-            None => format!("%v{}", self.numbers[value.index()]),
-            Some(Constant::Bits(bits)) => scalar(function.ty(value), &[bits]),
-            Some(Constant::Wide(words)) => scalar(function.ty(value), &function.words[words.range()]),
-            Some(Constant::Symbol(symbol, addend)) => self.printer.address(symbol, addend),
-            Some(Constant::Vector(lanes)) => format!("<{}>", self.list(&function.operands[lanes.range()])),
-            Some(Constant::Undef) => "undef".into(),
-            Some(Constant::Poison) => "poison".into(),
-        }
+    fn text(&self, piece: impl Piece) -> String {
+        let mut text = String::new();
+        piece.put(self, &mut text);
+        text
     }
 
     fn argument(&self, value: Value, how: Passing) -> String {
-        format!("{} {}{}", self.function.ty(value), passing(how), self.value(value))
-    }
-
-    fn list(&self, values: &[Value]) -> String {
-        joined(values.iter().map(|&value| self.argument(value, Passing::Plain)))
+        format!("{} {}{}", self.function.ty(value), passing(how), self.text(value))
     }
 
     fn types(&self, values: impl IntoIterator<Item = Value>) -> Vec<Type> {
@@ -206,11 +210,15 @@ impl Body<'_, '_> {
         invoke.call.0 + 2 != self.function.terminator(block).0 || self.function.results(invoke.call).len() > 1
     }
 
-    /// The name by which the phis of `to` know `from`.
-    fn predecessor(&self, from: Block, to: Block) -> String {
-        let invoke = self.printer.module.invoke(self.function, from);
-        let is_tail = invoke.is_some_and(|invoke| invoke.next == to && self.has_tail(from, invoke));
-        format!("%{}{}", if is_tail { 'r' } else { 'b' }, from.0)
+    fn phi(&self, line: &mut String, inst: Inst) {
+        let (function, to) = (self.function, self.block_of(inst));
+        put!(self, line; " ", function.ty(function.result(inst)));
+        for (position, (&value, &from)) in function.operands(inst).iter().zip(function.targets(inst)).enumerate() {
+            let invoke = self.printer.module.invoke(function, from);
+            let is_tail = invoke.is_some_and(|invoke| invoke.next == to && self.has_tail(from, invoke));
+            put!(self, line; if position == 0 { " [ " } else { ", [ " }, value);
+            put!(self, line; if is_tail { ", %r" } else { ", %b" }, i64::from(from.0), " ]");
+        }
     }
 
     fn block_of(&self, inst: Inst) -> Block {
@@ -229,54 +237,84 @@ impl Body<'_, '_> {
     /// A call that has `targets` is an `invoke`.
     fn statement(&mut self, out: &mut impl Write, inst: Inst, targets: &str) -> fmt::Result {
         let function = self.function;
-        let mut text = self.instruction(inst);
-        if let Some((_, call)) = text.split_once("call ").filter(|_| !targets.is_empty()) {
-            text = format!("invoke {call}{targets}");
+        let (mut line, count) = (std::mem::take(&mut self.line), function.results(inst).len());
+        line.clear();
+        match count {
+            0 => line.push_str("  "),
+            1 => put!(self, &mut line; "  ", function.result(inst), " = "),
+            _ => put!(self, &mut line; "  %t", i64::from(inst.0), " = "),
         }
-        out.write_str(&std::mem::take(&mut self.preamble))?;
-        match function.results(inst).len() {
-            0 => writeln!(out, "  {text}"),
-            1 => writeln!(out, "  {} = {text}", self.value(function.result(inst))),
+        let start = line.len();
+        self.instruction(&mut line, inst);
+        if !targets.is_empty()
+            && let Some((_, call)) = line[start..].split_once("call ")
+        {
+            line.replace_range(start.., &format!("invoke {call}{targets}"));
+        }
+        line.push('\n');
+        if count > 1 {
+            let ty = tuple(&self.types(function.results(inst)));
+            for (index, value) in (0i64..).zip(function.results(inst)) {
+                put!(self, &mut line; "  ", value, " = extractvalue ", &*ty, " %t", i64::from(inst.0), ", ", index, "\n");
+            }
+        }
+        line.insert_str(0, &std::mem::take(&mut self.preamble));
+        self.line = line;
+        out.write_str(&self.line)
+    }
+
+    fn instruction(&mut self, line: &mut String, inst: Inst) {
+        let (function, start) = (self.function, line.len());
+        let (op, flags, operands) = (function[inst].op, function[inst].flags, function.operands(inst));
+        line.push_str(op.name());
+        for &(flag, word) in Flags::ALL.iter().take(if flags == Flags::NONE { 0 } else { usize::MAX }) {
+            if flag != Flags::SAMESIGN && flags.contains(flag) {
+                put!(self, line; " ", word);
+            }
+        }
+        let ty = || function.ty(function.result(inst));
+        match op {
+            Op::Binary(_) => put!(self, line; " ", &operands[..1], ", ", operands[1]),
+            Op::ICmp(predicate) => put!(self, line; " ", predicate.name(), " ", &operands[..1], ", ", operands[1]),
+            Op::FCmp(predicate) => put!(self, line; " ", predicate.name(), " ", &operands[..1], ", ", operands[1]),
+            Op::Cast(_) => put!(self, line; " ", operands, " to ", ty()),
+            Op::FNeg | Op::Freeze | Op::Select | Op::ExtractElement | Op::InsertElement => {
+                put!(self, line; " ", operands)
+            }
+            Op::Load(access) | Op::Store(access) => {
+                put!(self, line; if access.ordering.is_some() { " atomic" } else { "" }, volatile(access), " ");
+                if matches!(op, Op::Load(_)) {
+                    put!(self, line; ty(), ", ");
+                }
+                put!(self, line; operands, &*ordering(access), ", align ", access.align.bytes() as i64);
+            }
+            Op::Address if operands.len() == 1 => {
+                put!(self, line; " i8, ", operands, ", i64 ", function.numbers(inst)[0])
+            }
+            Op::Phi => {
+                line.truncate(start + op.name().len());
+                self.phi(line, inst);
+            }
+            Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch => {
+                line.truncate(start);
+                self.branch(line, inst);
+            }
             _ => {
-                let ty = tuple(&self.types(function.results(inst)));
-                writeln!(out, "  %t{} = {text}", inst.0)?;
-                function.results(inst).enumerate().try_for_each(|(index, value)| {
-                    writeln!(out, "  {} = extractvalue {ty} %t{}, {index}", self.value(value), inst.0)
-                })
+                let name = line.split_off(start);
+                line.push_str(&self.rare_instruction(inst, name));
             }
         }
     }
 
-    fn instruction(&mut self, inst: Inst) -> String {
+    /// `name` has its flags.
+    fn rare_instruction(&mut self, inst: Inst, name: String) -> String {
         let function = self.function;
-        let (op, operands) = (function[inst].op, function.operands(inst));
-        let flags =
-            Flags::ALL.iter().filter(|&&(flag, _)| flag != Flags::SAMESIGN && function[inst].flags.contains(flag));
-        let name = flags.fold(op.name().to_string(), |name, (_, flag)| format!("{name} {flag}"));
         let ty = || function.ty(function.result(inst));
-        let all = self.list(operands);
-        let pair = || format!("{}, {}", self.list(&operands[..1]), self.value(operands[1]));
-        let volatile = |access: Access| if access.volatile { " volatile" } else { "" };
-        let atomic = |access: Access| if access.ordering.is_some() { " atomic" } else { "" };
-        let ordering =
-            |access: Access| access.ordering.map_or(String::new(), |ordering| format!(" {}", ordering.name()));
+        let all = self.text(function.operands(inst));
         let ending = |access: Access| format!("{}, align {}", ordering(access), access.align.bytes());
-        match op {
-            Op::Binary(_) => format!("{name} {}", pair()),
-            Op::ICmp(predicate) => format!("{name} {} {}", predicate.name(), pair()),
-            Op::FCmp(predicate) => format!("{name} {} {}", predicate.name(), pair()),
-            Op::Cast(_) => format!("{name} {all} to {}", ty()),
-            Op::FNeg | Op::Freeze | Op::Select | Op::ExtractElement | Op::InsertElement => format!("{name} {all}"),
-            Op::Phi => {
-                let entry = |(&value, &from): (&Value, &Block)| {
-                    format!("[ {}, {} ]", self.value(value), self.predecessor(from, self.block_of(inst)))
-                };
-                format!("phi {} {}", ty(), joined(operands.iter().zip(function.targets(inst)).map(entry)))
-            }
+        match function[inst].op {
             Op::Alloca { size, align } if all.is_empty() => format!("alloca [{size} x i8], align {}", align.bytes()),
             Op::Alloca { size, align } => format!("alloca [{size} x i8], {all}, align {}", align.bytes()),
-            Op::Load(access) => format!("load{}{} {}, {all}{}", atomic(access), volatile(access), ty(), ending(access)),
-            Op::Store(access) => format!("store{}{} {all}{}", atomic(access), volatile(access), ending(access)),
             Op::AtomicRmw(op, access) => format!("{name}{} {} {all}{}", volatile(access), op.name(), ending(access)),
             Op::CmpXchg(access) => {
                 let failure = access.ordering.map(|ordering| match ordering {
@@ -306,15 +344,14 @@ impl Body<'_, '_> {
             Op::Call(site) => self.call(inst, site),
             Op::Intrinsic(intrinsic) => self.intrinsic(inst, intrinsic),
             Op::Return => self.ret(inst),
-            Op::Unreachable => name,
-            Op::Jump | Op::Branch | Op::Switch | Op::IndirectBranch => self.branch(inst),
+            _ => name,
         }
     }
 
     /// One `getelementptr` for each index; the last also adds the offset.
     fn address(&mut self, inst: Inst, name: &str) -> String {
         let (operands, numbers) = (self.function.operands(inst), self.function.numbers(inst));
-        let (mut base, offset) = (self.value(operands[0]), numbers[0]);
+        let (mut base, offset) = (self.text(operands[0]), numbers[0]);
         // `inbounds` speaks of each partial sum, and the order of the terms is lost.
         let name = if operands.len() + usize::from(offset != 0) <= 2 { name } else { "getelementptr" };
         let mut text = format!("{name} i8, ptr {base}, i64 {offset}");
@@ -322,7 +359,7 @@ impl Body<'_, '_> {
             if position > 1 {
                 base = self.before(inst, &text);
             }
-            let mut index = self.value(index);
+            let mut index = self.text(index);
             if scale < 0 {
                 index = self.before(inst, &format!("mul i64 {index}, {scale}"));
             }
@@ -373,14 +410,14 @@ impl Body<'_, '_> {
         if self.printer.module.is_square_root(function, inst) && !function[inst].flags.contains(Flags::SQUARE_ROOT) {
             attributes += " nobuiltin";
         }
-        format!("{tail}call {result}{prototype} {}({arguments}){attributes}", self.value(callee))
+        format!("{tail}call {result}{prototype} {}({arguments}){attributes}", self.text(callee))
     }
 
     /// LLVM has no statement that gives the number of its label, so code for that is added to the template.
     fn assembly(&self, inst: Inst, assembly: Assembly<'_>) -> String {
         let passed = assembly.operands().filter(|it| it.has_argument()).zip(&self.function.operands(inst)[1..]);
         let arguments = passed.map(|(constraint, &value)| match constraint.is_indirect {
-            true => format!("ptr elementtype({}) {}", self.element(inst, assembly, value), self.value(value)),
+            true => format!("ptr elementtype({}) {}", self.element(inst, assembly, value), self.text(value)),
             false => self.argument(value, Passing::Plain),
         });
         let (template, constraints) = assembly.without_labels();
@@ -406,7 +443,7 @@ impl Body<'_, '_> {
         if let Intrinsic::SMulHigh | Intrinsic::UMulHigh = intrinsic {
             let extend = if intrinsic == Intrinsic::SMulHigh { "sext" } else { "zext" };
             let [left, right] =
-                [0, 1].map(|side| self.before(inst, &format!("{extend} i64 {} to i128", self.value(operands[side]))));
+                [0, 1].map(|side| self.before(inst, &format!("{extend} i64 {} to i128", self.text(operands[side]))));
             let product = self.before(inst, &format!("mul i128 {left}, {right}"));
             return format!("trunc i128 {} to i64", self.before(inst, &format!("lshr i128 {product}, 64")));
         }
@@ -419,49 +456,45 @@ impl Body<'_, '_> {
         let stem = format!("{} @{name}", tuple(&gives));
         let callee = overloads.iter().fold(stem, |name, &ty| format!("{name}.{}", suffix(ty)));
         self.printer.intrinsics.insert(format!("{callee}({})", joined(takes)));
-        format!("call {callee}({})", self.list(operands))
+        format!("call {callee}({})", self.text(operands))
     }
 
     fn ret(&mut self, inst: Inst) -> String {
         let (operands, ty) = (self.function.operands(inst), tuple(&self.function.signature.results));
         match operands {
             [] => "ret void".into(),
-            [_] => format!("ret {}", self.list(operands)),
+            [_] => format!("ret {}", self.text(operands)),
             _ => {
                 let whole = operands.iter().enumerate().fold("poison".into(), |whole, (index, &leaf)| {
-                    self.before(inst, &format!("insertvalue {ty} {whole}, {}, {index}", self.list(&[leaf])))
+                    self.before(inst, &format!("insertvalue {ty} {whole}, {}, {index}", self.text(&[leaf][..])))
                 });
                 format!("ret {ty} {whole}")
             }
         }
     }
 
-    fn branch(&mut self, inst: Inst) -> String {
+    fn branch(&mut self, line: &mut String, inst: Inst) {
         let function = self.function;
-        let operands = function.operands(inst);
-        let labels: Vec<_> = function.targets(inst).iter().map(|block| format!("label %b{}", block.0)).collect();
-        let text = match function[inst].op {
-            Op::Jump => format!("br {}", labels[0]),
-            Op::Branch => format!("br {}, {}", self.list(operands), joined(labels)),
-            Op::IndirectBranch => format!("indirectbr {}, [{}]", self.list(operands), joined(labels)),
-            _ => {
-                let arms: Vec<_> = operands
-                    .iter()
-                    .zip(labels)
-                    .map(|(&case, label)| format!("{}, {label}", self.list(&[case])))
-                    .collect();
-                format!(
-                    "switch {} [{}\n  ]",
-                    arms[0],
-                    arms[1..].iter().flat_map(|arm| ["\n    ", arm]).collect::<String>()
-                )
+        let (operands, targets) = (function.operands(inst), function.targets(inst));
+        match function[inst].op {
+            Op::Jump => put!(self, line; "br label %", targets[0]),
+            Op::Branch => put!(self, line; "br ", operands, ", label %", targets[0], ", label %", targets[1]),
+            Op::IndirectBranch => {
+                let labels = joined(targets.iter().map(|block| format!("label %b{}", block.0)));
+                put!(self, line; "indirectbr ", operands, ", [", &*labels, "]");
             }
-        };
-        let weights = function.weights(inst);
-        if weights.iter().all(|&weight| weight == 0) {
-            return text;
+            _ => {
+                put!(self, line; "switch ", &operands[..1], ", label %", targets[0], " [");
+                for (case, &target) in operands.chunks(1).zip(targets).skip(1) {
+                    put!(self, line; "\n    ", case, ", label %", target);
+                }
+                line.push_str("\n  ]");
+            }
         }
-        self.printer.profiles.push(weights);
-        format!("{text}, !prof !{}", self.printer.profiles.len() - 1)
+        let weights = function.weights(inst);
+        if weights.iter().any(|&weight| weight != 0) {
+            put!(self, line; ", !prof !", self.printer.profiles.len() as i64);
+            self.printer.profiles.push(weights);
+        }
     }
 }

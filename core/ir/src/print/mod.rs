@@ -4,6 +4,7 @@
 //! from the printer's own text gives that text again. A few promises that LLVM 19 cannot spell are dropped.
 
 mod function;
+mod piece;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
