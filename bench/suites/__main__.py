@@ -40,9 +40,7 @@ SUITES = {
     "llvm": llvm,
     "jit": jit,
 }
-DEFAULT = [
-    name for name in SUITES if name not in ("allocators", "ablation", "llvm", "jit")
-]
+DEFAULT = [name for name in SUITES if name not in ("allocators", "ablation", "llvm", "jit")]
 PAGE = ROOT / "docs/performance.md"
 
 

@@ -1,7 +1,5 @@
 """The whole compiler beside llc-19: the time to compile, and the quality of the code."""
 
-
-
 from tooling.compiler import Statistics, rust_builds
 from tooling.programs import PROGRAMS, Build, llc_command
 

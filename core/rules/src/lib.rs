@@ -36,5 +36,5 @@ pub fn built_in() -> &'static [Rule<'static>] {
 pub fn built_in_rule(name: &str) -> Option<&'static Rule<'static>> {
     static RULES: LazyLock<Unread> =
         LazyLock::new(|| Unread::new(BUILT_IN).expect("the built-in rules are well formed"));
-    RULES.rule(RULES.position(name)?)
+    RULES.rule(name)
 }

@@ -13,8 +13,8 @@ mod form;
 mod guards;
 mod tokens;
 
-use std::collections::HashSet;
-use std::sync::OnceLock;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, OnceLock};
 
 use self::choices::Choice;
 use self::tokens::Token;
@@ -79,27 +79,28 @@ pub fn read(text: &str) -> Result<Vec<Rule<'_>>, ReadError> {
     Ok(rules)
 }
 
-/// A file whose rules are each read when they are first asked for.
-pub(crate) struct Unread<'a>(Vec<(Entry<'a>, OnceLock<Option<Rule<'a>>>)>);
+/// A file whose rules are each read when they are first asked for. Each sees every `let`.
+pub(crate) struct Unread<'a> {
+    rules: HashMap<&'a str, (Entry<'a>, OnceLock<Option<Rule<'a>>>)>,
+    choices: Mutex<Vec<Choice<'a>>>,
+}
 
 impl<'a> Unread<'a> {
     pub fn new(text: &'a str) -> Result<Self, ReadError> {
-        Ok(Self(entries(text)?.into_iter().map(|entry| (entry, OnceLock::new())).collect()))
+        let (mut rules, mut choices) = (HashMap::new(), Vec::new());
+        for entry in entries(text)? {
+            match entry.name {
+                Some(name) => drop(rules.insert(name, (entry, OnceLock::new()))),
+                None => choices.push(Choice::read(&entry.tokens, entry.line)?),
+            }
+        }
+        Ok(Self { rules, choices: Mutex::new(choices) })
     }
 
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|(entry, _)| entry.name == Some(name))
-    }
-
-    /// The rule at `position`, if it is well formed.
-    pub fn rule(&self, position: usize) -> Option<&Rule<'a>> {
-        let (Entry { name, line, tokens }, known) = &self.0[position];
-        let read = || {
-            let lets = self.0[..position].iter().map(|(entry, _)| entry).filter(|entry| entry.name.is_none());
-            let choices: Result<_, _> = lets.map(|entry| Choice::read(&entry.tokens, entry.line)).collect();
-            rule((*name)?, *line, tokens, &mut choices.ok()?).ok()
-        };
-        known.get_or_init(read).as_ref()
+    /// The rule of this name, if it is well formed.
+    pub fn rule(&self, name: &str) -> Option<&Rule<'a>> {
+        let (name, (entry, known)) = self.rules.get_key_value(name)?;
+        known.get_or_init(|| rule(name, entry.line, &entry.tokens, &mut *self.choices.lock().ok()?).ok()).as_ref()
     }
 }
 

@@ -96,3 +96,12 @@ fn released_rules_keep_their_forms() {
         assert_eq!(format!("{:?}", new.forms.get(..old.forms.len())), format!("{:?}", Some(&old.forms)));
     }
 }
+
+/// The prover reads the whole file; the rewriter and the checker read one rule at a time.
+#[test]
+fn a_rule_read_alone_is_the_rule_that_is_proved() {
+    for rule in regcert_rules::built_in() {
+        assert_eq!(regcert_rules::built_in_rule(rule.name), Some(rule));
+    }
+    assert_eq!(regcert_rules::built_in_rule("W"), None);
+}
