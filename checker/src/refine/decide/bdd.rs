@@ -26,7 +26,7 @@ struct Decision {
 pub(super) struct Diagrams {
     decisions: Vec<Decision>,
     known: FxHashMap<Decision, Bit>,
-    choices: FxHashMap<[Bit; 3], Bit>,
+    choices: FxHashMap<(Bit, Bit, Bit), Bit>,
     /// The steps that are left. Once there are none, every answer is meaningless.
     fuel: usize,
     /// If it is only trying one case: the state of the generator that gives each variable a value.
@@ -68,7 +68,7 @@ impl Diagrams {
 
     /// `yes` where `condition` holds, and `no` elsewhere.
     pub fn choose(&mut self, condition: Bit, yes: Bit, no: Bit) -> Bit {
-        self.choose_at([condition, yes, no], 0)
+        self.choose_at((condition, yes, no), 0)
     }
 
     pub fn not(&mut self, a: Bit) -> Bit {
@@ -88,14 +88,19 @@ impl Diagrams {
         self.choose(a, opposite, b)
     }
 
-    fn choose_at(&mut self, operands: [Bit; 3], depth: u32) -> Bit {
+    #[inline]
+    fn choose_at(&mut self, operands: (Bit, Bit, Bit), depth: u32) -> Bit {
         match operands {
-            [ONE, yes, _] => return yes,
-            [ZERO, _, no] => return no,
-            [condition, ONE, ZERO] => return condition,
-            [_, yes, no] if yes == no => return yes,
-            _ => {}
+            (ONE, yes, _) => yes,
+            (ZERO, _, no) => no,
+            (condition, ONE, ZERO) => condition,
+            (_, yes, no) if yes == no => yes,
+            _ => self.split(operands, depth),
         }
+    }
+
+    /// Takes both ways at the highest variable of the operands.
+    fn split(&mut self, operands: (Bit, Bit, Bit), depth: u32) -> Bit {
         if let Some(&known) = self.choices.get(&operands) {
             return known;
         }
@@ -103,12 +108,12 @@ impl Diagrams {
         if self.is_exhausted() {
             return ZERO;
         }
-        let tops = operands.map(|bit| (bit, self.decisions[bit.0 as usize]));
-        let level = tops[0].1.level.max(tops[1].1.level).max(tops[2].1.level);
-        let if_zero =
-            self.choose_at(tops.map(|(bit, top)| if top.level == level { top.if_zero } else { bit }), depth + 1);
-        let if_one =
-            self.choose_at(tops.map(|(bit, top)| if top.level == level { top.if_one } else { bit }), depth + 1);
+        let top = |bit: Bit| self.decisions[bit.0 as usize];
+        let level = top(operands.0).level.max(top(operands.1).level).max(top(operands.2).level);
+        let ways = |bit| if top(bit).level == level { (top(bit).if_zero, top(bit).if_one) } else { (bit, bit) };
+        let (condition, yes, no) = (ways(operands.0), ways(operands.1), ways(operands.2));
+        let if_zero = self.choose_at((condition.0, yes.0, no.0), depth + 1);
+        let if_one = self.choose_at((condition.1, yes.1, no.1), depth + 1);
         let result = if if_zero == if_one { if_zero } else { self.decide(Decision { level, if_zero, if_one }) };
         self.choices.insert(operands, result);
         result

@@ -93,6 +93,7 @@ const COMPARISONS: &[Operation] = operations! {
     "ult", ALL, Shaped, |it| it.compare(IntPredicate::Ult), "(= r (bit (bvult a b)))";
     "slt", ALL, Shaped, |it| it.compare(IntPredicate::Slt), "(= r (bit (bvslt a b)))";
     "slt-biased", &[8, 64], Plain, biased_comparison, "(= r (bit (bvult a b)))";
+    "slt-biased-lane", &[64], Plain, biased_lanes, "(= r (bit (bvult ((_ extract 63 32) a) ((_ extract 31 0) b))))";
     "ne", ALL, Plain, |it| it.compare(IntPredicate::Ne), "(= r (bit (distinct a b)))";
     "ule", ALL, Plain, |it| it.compare(IntPredicate::Ule), "(= r (bit (bvule a b)))";
     "ugt", ALL, Plain, |it| it.compare(IntPredicate::Ugt), "(= r (bit (bvugt a b)))";
@@ -237,6 +238,11 @@ fn moved_test(Case { t, a, b, .. }: Case<'_>) -> Term {
 fn biased_comparison(Case { t, a, b, .. }: Case<'_>) -> Term {
     let [a, b] = [a, b].map(|term| t.xor(term, t.signed_limit(term, true)));
     t.less(a, b)
+}
+
+fn biased_lanes(Case { t, a, b, .. }: Case<'_>) -> Term {
+    let [a, b] = [a, b].map(|term| t.xor(term, t.number(1 << 63 | 1 << 31, 64)));
+    t.less(t.slice(a, 32, 32), t.slice(b, 0, 32))
 }
 
 fn signed_product(Case { t, a, b, .. }: Case<'_>) -> Term {

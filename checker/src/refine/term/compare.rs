@@ -72,8 +72,11 @@ impl Terms {
 
     /// What `term` is with its sign bit flipped, if that is how it was made.
     fn unbiased(&self, term: Term) -> Option<Term> {
-        let Node::Logic(Logic::Xor, plain, bias) = self.node(term) else { return None };
-        (self.as_number(bias) == Some(1 << (self.width(term) - 1))).then_some(plain)
+        let width = self.width(term);
+        // A lane is a slice of the wider piece that was flipped.
+        let (whole, low) = if let Node::Slice(whole, low) = self.node(term) { (whole, low) } else { (term, 0) };
+        let Node::Logic(Logic::Xor, plain, bias) = self.node(whole) else { return None };
+        (truncated(self.as_number(bias)? >> low, width) == 1 << (width - 1)).then(|| self.slice(plain, low, width))
     }
 
     pub fn is_less(&self, a: Term, b: Term, signed: bool) -> Term {
