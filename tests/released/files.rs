@@ -59,7 +59,7 @@ fn every_flag_is_still_there() {
 }
 
 /// The path to each field of `value`, with the kind of thing that it holds.
-fn fields(value: &Value, path: &str, found: &mut BTreeSet<String>) {
+pub fn fields(value: &Value, path: &str, found: &mut BTreeSet<String>) {
     let kind = match value {
         // The names of rules are data here, and which of them fire may change.
         Value::Object(_) if path == ".rules" => "object",

@@ -5,6 +5,7 @@
 mod client;
 mod files;
 mod frozen;
+mod second;
 
 /// What the release wrote, and the inputs that it wrote it from.
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/released/e0f7c9b");

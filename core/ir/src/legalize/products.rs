@@ -94,6 +94,8 @@ impl Legalizer<'_> {
         let divisor = (bits << unused) as i64 >> unused;
         let quotient = match op {
             URem if bits.is_power_of_two() => return Some(self.by(And, dividend, bits as i64 - 1)),
+            // Optimizers make this divisor positive. The checker cannot follow the product of the negated quotient.
+            SRem if divisor < 0 => return None,
             UDiv | URem => self.unsigned_quotient(dividend, bits)?,
             _ => self.signed_quotient(dividend, divisor)?,
         };

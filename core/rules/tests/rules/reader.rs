@@ -101,7 +101,7 @@ fn released_rules_keep_their_forms() {
 #[test]
 fn a_rule_read_alone_is_the_rule_that_is_proved() {
     for rule in regcert_rules::built_in() {
-        assert_eq!(regcert_rules::built_in_rule(rule.name), Some(rule));
+        assert_eq!(format!("{:?}", regcert_rules::built_in_rule(rule.name).unwrap()), format!("{rule:?}"));
     }
-    assert_eq!(regcert_rules::built_in_rule("W"), None);
+    assert!(regcert_rules::built_in_rule("W").is_none());
 }
