@@ -31,5 +31,5 @@ fn each_stage_is_as_printed() {
 
     let statistics: serde_json::Value = serde_json::from_str(&compile("-o /dev/null --format json")).unwrap();
     let rules = statistics["rules"].as_object().unwrap();
-    assert!(rules.len() == 3 && rules.keys().all(|rule| PAGE.contains(&format!("| `{rule}` |"))), "{rules:?}");
+    assert!(rules.len() == 2 && rules.keys().all(|rule| PAGE.contains(&format!("| `{rule}` |"))), "{rules:?}");
 }

@@ -43,6 +43,16 @@ impl Terms {
         a == b || self.width(a) == self.width(b) && self.decide(a, b)
     }
 
+    /// Whether `a` and `b` agree in a few cases. It shows nothing, but is quick.
+    pub fn may_be_same(&self, a: Term, b: Term) -> bool {
+        let reach = Reach { shared: 2, terms: ATTEMPTS[1].1, only_connectives: false };
+        let (cone, _) = cone::cone(self, &[a, b], [&[a], &[b]], reach);
+        (0..CASES).all(|seed| {
+            let mut case = Blaster::new(self, &cone, Diagrams::of_one_case(seed));
+            case.word(a) == case.word(b)
+        })
+    }
+
     #[cold]
     fn decide(&self, a: Term, b: Term) -> bool {
         if self.is_same_sum(a, b) {

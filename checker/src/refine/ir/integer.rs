@@ -156,7 +156,13 @@ impl Meanings<'_> {
         let number = t.as_number(t.zero_extend(count, 64)).filter(|_| is_small);
         match self.short_way(number) {
             _ if width == 1 => near,
-            Some(number) => t.funnel(is_left, high, low, t.number(number % u64::from(width), 64)),
+            Some(number) => {
+                // The code may not know the count, and divide all the same.
+                if width <= 128 && !width.is_power_of_two() {
+                    self.divide(BinaryOp::URem, Flags::NONE, count, t.like(count, width.into()));
+                }
+                t.funnel(is_left, high, low, t.number(number % u64::from(width), 64))
+            }
             None => {
                 let most = t.like(count, i64::from(width) - 1);
                 let count = match width.is_power_of_two() {

@@ -100,7 +100,7 @@ impl<'a> Meanings<'a> {
             (Op::ShuffleVector, &[first, second, mask]) => self.shuffle(first, second, mask),
             (Op::Intrinsic(intrinsic, _), [first, ..]) if intrinsic.is_identity() => first.term,
             (Op::Intrinsic(intrinsic, _), [.., vector]) if let Some(step) = vector::reduction_step(intrinsic) => {
-                self.reduce(step, &operands[..operands.len() - 1], *vector)?
+                self.reduce(step, &operands[..operands.len() - 1], *vector, &[])?
             }
             (Op::Intrinsic(intrinsic, _), _) if matches!(ty, Type::Aggregate(_)) => {
                 self.pairs(intrinsic, operands, ty)?

@@ -133,6 +133,11 @@ impl<'a> Walk<'a> {
             adopted = self.adopted(value, self.ir.pure(op, flags, operands, ty)?, grounds)?;
         }
         self.ir.takes_short_ways.set(true);
+        if adopted.is_none()
+            && let Some(stepwise) = self.ir.reduced_through(op, operands, &self.machine.latest_vectors())?
+        {
+            adopted = self.adopted(value, stepwise, grounds)?;
+        }
         let Some(term) = adopted else { return self.differs(value) };
         self.set(value, if matches!(op, Op::Freeze) { self.t.defined(term) } else { term });
         let is_plain = matches!(op, Op::Binary(_) | Op::Cast(_) | Op::GetElementPtr(_) | Op::Select | Op::ICmp(_));

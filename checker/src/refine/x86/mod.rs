@@ -278,6 +278,17 @@ impl<'a> Machine<'a> {
         self.kept.values.get(value.index()).copied().flatten()
     }
 
+    /// The terms that were last made for values of 128 bits, latest first.
+    pub fn latest_vectors(&self) -> Vec<Term> {
+        const MOST: usize = 512;
+        let mut terms: Vec<_> =
+            self.kept.values.iter().flatten().copied().filter(|&it| self.t.width(it) == 128).collect();
+        terms.sort_unstable_by(|one, other| other.cmp(one));
+        terms.dedup();
+        terms.truncate(MOST);
+        terms
+    }
+
     /// What an operand reads: as much of its value as its type says.
     #[inline]
     pub fn input(&self, operand: Operand) -> Term {

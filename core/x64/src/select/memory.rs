@@ -129,6 +129,7 @@ impl Selection<'_> {
         let limit = if intrinsic == Intrinsic::Memmove { MOST_OVERLAPPING } else { MOST_INLINE };
         let short = self.unsigned(length).filter(|&length| length <= limit && self.unsigned(volatile) == Some(0));
         match (intrinsic, short, self.unsigned(from)) {
+            (_, Some(0), _) => {}
             (Intrinsic::Memset, Some(length), Some(_)) => self.fill(to, from, length as u32),
             (Intrinsic::Memcpy | Intrinsic::Memmove, Some(length), _) => {
                 let (to, from) = (self.address(to), self.address(from));
