@@ -22,11 +22,11 @@ fn the_optimum_is_the_known_one() {
         ("triangle", 0.0),
         ("path_with_copy", 0.0),
         // c can only be written over a or b, and has to make way again: two stores and two reloads.
-        ("three_values_live", 10.0),
-        // A store and a read from memory cost 5; a saved register would cost 5 and a move.
-        ("value_across_call", 5.0),
+        ("three_values_live", 6.0),
+        // A store and a read from memory would cost 3; a saved register costs 2 and a move.
+        ("value_across_call", 2.6),
         // One store, and a reload on each of ten rounds.
-        ("float_across_call", 41.0),
+        ("float_across_call", 21.0),
     ] {
         let optimum = allocate(&problems(&format!("reference/{name}.ra"))[0], AMPLE).unwrap();
         assert!((optimum.cost - least).abs() < 1e-6, "{name} costs {}", optimum.cost);

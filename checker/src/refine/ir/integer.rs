@@ -119,6 +119,13 @@ impl Meanings<'_> {
         }
         let terms: Vec<_> = operands.iter().map(|operand| operand.term).collect();
         Ok(Some(match (intrinsic, &terms[..]) {
+            // As a blend compares them. `extreme` may turn the comparison round, which is hard to follow between shifts.
+            (SMin | SMax | UMin | UMax, &[a, b])
+                if is_lane && ty == Type::I32 && self.short_way(Some(())).is_some() =>
+            {
+                let [low, high] = if matches!(intrinsic, SMin | UMin) { [a, b] } else { [b, a] };
+                t.blended(t.is_less(low, high, matches!(intrinsic, SMin | SMax)), a, b)
+            }
             (SMin | SMax | UMin | UMax, &[a, b]) => {
                 t.extreme(a, b, matches!(intrinsic, SMin | UMin), matches!(intrinsic, SMin | SMax))
             }

@@ -81,6 +81,8 @@ const LOGIC: &[Operation] = operations! {
     "xor", ALL, Shaped, |it| it.binary(BinaryOp::Xor), "(= r (bvxor a b))";
     "and-pieces", &[8, 128], Shaped, |it| it.t.by_pieces(it.a, it.b, |a, b| it.t.and(a, b)), "(= r (bvand a b))";
     "select", ALL, Shaped, |it| it.t.choose(it.c, it.a, it.b), "(= r (ite (= c #b1) a b))";
+    "slice-multiple", &[8, 64], Plain, |it| it.t.slice(it.t.scale(it.a, 48), 1, 3), "(= r #b000)";
+    "blend", &[32], Plain, |it| it.t.blended(it.c, it.a, it.b), "(= r (ite (= c #b1) a b))";
     "select-not", &[8], Shaped, |it| it.t.choose(it.t.not(it.c), it.a, it.b), "(= r (ite (= c #b1) b a))";
     // Whatever the decision procedure calls equal is so.
     "decided", &[1, 8], Shaped, |it| if it.t.same(it.a, it.b) { it.b } else { it.a }, "(= r a)";
@@ -135,6 +137,8 @@ const PRODUCTS: &[Operation] = operations! {
          (let ((carry ((_ extract 127 64) (bvmul ((_ zero_extend 64) a0) ((_ zero_extend 64) b0))))) \
          (= r (concat (bvadd carry (bvmul a1 b0) (bvmul a0 b1)) (bvmul a0 b0)))))";
     "mul-extended", &[5], Plain, product_of_extensions, "(= r (bvmul (sext a) (sext b)))";
+    "mul-positive", &[32], Plain, |it| it.t.high_product(it.t.zero_extend(it.a, 64), it.t.zero_extend(it.b, 64), true),
+        "(= r ((_ extract 127 64) (bvmul ((_ zero_extend 96) a) ((_ zero_extend 96) b))))";
     "mul-signed", &[64], Plain, signed_product, "(= r (bvmul (sext a) (sext b)))";
     "by-halves", &[64], Plain, |it| it.t.product_by_halves(it.a, it.b),
         "(let ((mask (_ bv4294967295 64)) (half (_ bv32 64))) \

@@ -120,6 +120,9 @@ impl Terms {
         if self.as_number(a) == Some(0) || self.as_number(b) == Some(0) {
             return self.law("high-product-zero", self.number(0, width));
         }
+        if signed && width > 32 && self.significant(a).max(self.significant(b)) < width {
+            return self.law("high-product-positive", self.high_product(a, b, false));
+        }
         if width > 32 {
             return self.apply(Function::HighProduct { signed }, a, b, width);
         }

@@ -101,6 +101,11 @@ impl Terms {
             {
                 self.choose(condition, yes, no)
             }
+            _ if let Node::Choose(again, yes, _) = self.node(yes)
+                && again == condition =>
+            {
+                self.choose(condition, yes, no)
+            }
             (_, _, Some(0)) if width == 1 => self.and(condition, yes),
             (_, Some(1), _) if width == 1 => self.or(condition, no),
             _ => return self.proper_choice(condition, yes, no, width),

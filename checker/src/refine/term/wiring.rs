@@ -46,6 +46,9 @@ impl Terms {
             Node::Scale(value, factor) if factor.count_ones() == 1 && low >= factor.trailing_zeros() => {
                 self.law("slice-shifted", self.slice(value, low - factor.trailing_zeros(), width))
             }
+            Node::Scale(_, factor) if low + width <= factor.trailing_zeros() => {
+                self.law("slice-shifted", self.number(0, width))
+            }
             _ => self.make(Node::Slice(term, low), width),
         }
     }
