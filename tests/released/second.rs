@@ -1,4 +1,4 @@
-//! What the second release added: version 2 of `.ra` and of certificates, target files, baselines, and `Compiler`.
+//! What the second release adds: version 2 of `.ra` and of certificates, target files, baselines, and `Compiler`.
 
 use std::collections::BTreeSet;
 use std::process::Command;
