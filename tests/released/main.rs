@@ -5,11 +5,11 @@
 mod client;
 mod files;
 mod frozen;
+mod release;
 mod second;
 
-/// What the release wrote, and the inputs that it wrote it from.
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/released/e0f7c9b");
+const FIRST: release::Release = release::Release("e0f7c9b");
 
 fn read(name: &str) -> String {
-    std::fs::read_to_string(format!("{FOLDER}/{name}")).unwrap()
+    FIRST.read(name)
 }
