@@ -1,8 +1,10 @@
 //! A certificate holds for its source, however that is spelled, and for no other.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use rayon::prelude::*;
+use regcert::model::x64::{Cond, Instr, MachineFunction, Op};
 use serde_json::Value;
 
 use crate::command::regcert;
@@ -107,4 +109,35 @@ fn a_stride_that_changes_in_its_loop_is_rejected() {
     std::fs::write(folder.join("forged.cert"), certificate.replace(claims, &forged)).unwrap();
     let (code, said) = regcert(folder, "check forged.cert --object wrong.o --source right.ll");
     assert!(code == 1 && said.contains("a stride is not fixed before its loop"), "{said}");
+}
+
+/// The loop of a long division is looked into: no constant and no opcode of it can change unseen.
+#[test]
+fn a_change_within_a_long_division_is_rejected() {
+    thread_local! {
+        static CHANGED: Cell<usize> = const { Cell::new(0) };
+    }
+    fn change(function: &mut MachineFunction) {
+        let is_in_loop = |code: &&mut Instr<_>| matches!(code.op, Op::Shld | Op::Sbb | Op::Cmovcc);
+        let Some(code) = function.code.iter_mut().filter(is_in_loop).nth(CHANGED.get()) else { return };
+        match code.op {
+            Op::Shld => code.imm += 1,
+            Op::Sbb => code.op = Op::Adc,
+            _ => code.cond = code.cond.map(|cond| Cond::ALL[cond as usize ^ 1]),
+        }
+    }
+    let text = "define void @f(ptr %a, ptr %b) {\n%x = load i192, ptr %a\n%y = load i192, ptr %b\n\
+        %r = urem i192 %x, %y\nstore i192 %r, ptr %a\nret void\n}";
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        let mut options = regcert::Options::default();
+        let right = regcert::compile(text, &options).unwrap();
+        assert_eq!(Vec::from_iter(right.stats.assumptions.into_keys()), ["wide-integers"]);
+        options.tamper = Some(change);
+        while let Err(error) = regcert::compile(text, &options) {
+            assert!(matches!(error, regcert::Error::Rejected { .. }), "{error}");
+            CHANGED.set(CHANGED.get() + 1);
+        }
+        // It ends only when there is nothing left to change.
+        assert!(CHANGED.get() >= 8 && regcert::compile(text, &options).unwrap().object == right.object);
+    });
 }

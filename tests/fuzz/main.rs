@@ -2,6 +2,7 @@
 
 #![cfg(feature = "simulator")]
 
+mod certified;
 mod commands;
 mod faults;
 mod foreign;
@@ -14,6 +15,11 @@ use std::process::Command;
 
 fn corpus(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(path)
+}
+
+/// A setting for a long campaign, from the environment.
+fn number_from(variable: &str, default: usize) -> usize {
+    std::env::var(variable).map_or(default, |number| number.parse().unwrap())
 }
 
 /// What one run of the program did.

@@ -13,6 +13,8 @@ use regcert::{Error, Options};
 use regcert_simulator::generate::plans;
 use regcert_simulator::{Abi, Case, Job, Settings, Tester, Verdict};
 
+use crate::number_from;
+
 const MUTANTS_OF_A_PROGRAM: usize = 25;
 
 /// Opcodes that take the same arguments.
@@ -133,16 +135,12 @@ struct Tally {
     /// Refused by another link or stage.
     malformed: usize,
     harmless: usize,
-    wrong_under_assumption: usize,
-    /// Programs that are rejected as they are, and so have no mutants.
-    false_alarms: usize,
 }
 
 #[test]
 fn a_mutant_that_is_passed_behaves_as_its_source() {
     rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
-        let count = std::env::var("REGCERT_MUTANTS").map_or(1000, |count| count.parse().unwrap());
-        let first: usize = std::env::var("REGCERT_FIRST_MUTANT").map_or(0, |first| first.parse().unwrap());
+        let (first, count) = (number_from("REGCERT_FIRST_MUTANT", 0), number_from("REGCERT_MUTANTS", 1000));
         let mut runner = TestRunner::new_with_rng(Config::default(), seeded(1));
         let (mut tester, mut tally) = (Tester::new().unwrap(), Tally::default());
         for number in 0..(first + count) / MUTANTS_OF_A_PROGRAM {
@@ -157,10 +155,6 @@ fn a_mutant_that_is_passed_behaves_as_its_source() {
             }
             let program = plan.current().program(settings.abi, &[]);
             let (case, functions) = (Case { program, settings }, |text: &str| text.matches("\ndefine ").count());
-            if regcert::compile(&case.program.text, &options).is_err() {
-                tally.false_alarms += 1;
-                continue;
-            }
             options.tamper = Some(mutate);
             for mutant in 0..MUTANTS_OF_A_PROGRAM {
                 let seed = (number * MUTANTS_OF_A_PROGRAM + mutant) as u64;
@@ -168,13 +162,6 @@ fn a_mutant_that_is_passed_behaves_as_its_source() {
                 match regcert::compile(&case.program.text, &options) {
                     Ok(compiled) => {
                         let verdict = tester.test(&|_: Job| Ok(compiled.object.clone()), &case).unwrap();
-                        // The proof says that it has not looked into the loop of a long division.
-                        if matches!(verdict, Verdict::Failed(_))
-                            && compiled.stats.assumptions.contains_key("long-arithmetic")
-                        {
-                            tally.wrong_under_assumption += 1;
-                            continue;
-                        }
                         assert!(
                             !matches!(verdict, Verdict::Failed(_)),
                             "mutant {seed}: {verdict:?}\n{}",
@@ -190,9 +177,6 @@ fn a_mutant_that_is_passed_behaves_as_its_source() {
             }
         }
         println!("{tally:?}");
-        assert!(
-            tally.not_the_source > count / 3 && tally.harmless > 0 && tally.false_alarms <= count / 10_000,
-            "{tally:?}"
-        );
+        assert!(tally.not_the_source > count / 3 && tally.harmless > 0, "{tally:?}");
     });
 }

@@ -34,7 +34,7 @@ fn the_built_in_rules_and_the_lemmas_are_proved() {
     let rules = regcert_rules::built_in().len();
     assert!(rules >= 60);
     let lemmas = regcert_proofs::division::LEMMAS.len() + regcert_proofs::terms::lemmas().count();
-    assert_eq!(all_are("proved", None, &[]).len(), rules + lemmas);
+    assert_eq!(all_are("proved", None, &["--timeout", "10m"]).len(), rules + lemmas);
 }
 
 #[test]

@@ -8,7 +8,7 @@ pub enum Assumption {
     LibraryRoutines,
     /// The formulas for integers of several words, which are proved at a few widths, hold above 128 bits.
     WideIntegers,
-    /// The loops for division above 128 bits and multiplication above 1,024 are right. They are not looked into.
+    /// The loop for multiplication above 1,024 bits is right. It is not looked into.
     LongArithmetic,
     /// The unwinder and the personality routine follow the tables, and restore the callee-saved registers at a landing pad.
     Unwinder,

@@ -73,8 +73,7 @@ impl Refiner {
         let Some(witness) = &certificate.witness else { reject!("source", "the certificate has no witness") };
         let mut layout = source.layout.clone();
         layout.enter(function);
-        self.terms.reset(code.code.len() + function.instructions.len() / 2);
-        self.library.reset(witness.abi);
+
         self.machine.symbols.clear();
         self.machine
             .symbols
@@ -82,9 +81,19 @@ impl Refiner {
         self.machine.labels.clear();
         self.machine.labels.extend(code.labels.iter().map(|(_, name)| source.place(name, u32::MAX as usize)));
 
-        let mut machine = x86::Machine::new(&self.terms, &self.library, code, &witness.helpers, &mut self.machine)?;
-        machine.intrinsics = &witness.intrinsics;
-        let meanings = ir::Meanings::new(&self.terms, source.module, &layout, &self.library);
-        walk::Walk::new(meanings, machine, function, witness, &mut self.walk).run()
+        self.machine.seals.clear();
+        let mut retries = walk::Retries::default();
+        loop {
+            self.terms.reset(code.code.len() + function.instructions.len() / 2);
+            self.library.reset(witness.abi);
+            let mut machine = x86::Machine::new(&self.terms, &self.library, code, &witness.helpers, &mut self.machine)?;
+            machine.intrinsics = &witness.intrinsics;
+            let meanings = ir::Meanings::new(&self.terms, source.module, &layout, &self.library);
+            let mut walk = walk::Walk::new(meanings, machine, function, witness, &mut self.walk);
+            match walk.run() {
+                Ok(assumptions) => return Ok(assumptions),
+                Err(finding) => retries.prepare(&mut walk, finding)?,
+            }
+        }
     }
 }

@@ -153,6 +153,7 @@ impl Builder<'_> {
                     let rounds =
                         (real.op, real.args[0], real.args[1]) == (Op::And, Arg::Reg(RSP, Size::Qword), Arg::Imm);
                     self.kept.stack_rounding = if rounds { 1 << real.imm.trailing_zeros().min(63) } else { 0 };
+                    self.kept.strays |= rounds;
                 }
                 _ => {}
             }

@@ -50,10 +50,12 @@ struct Buffers {
 }
 
 impl Rebuilder {
-    /// Whether the last function touches a fixed place outside the stack variable that it names, or has inline assembly.
+    /// Whether the last function touches a fixed place outside the stack variable that it names, has inline assembly,
+    /// or rounds `rsp` down for a call.
     ///
-    /// Optimizers leave such code on paths that a correct program never takes. The certificate assumes as much of every
-    /// access, but the auditor cannot, and would report what the access hits. This link alone then vouches for the frame.
+    /// Optimizers leave such an access on paths that a correct program never takes. The certificate assumes as much of
+    /// each, but the auditor cannot, and would report what it hits. Nor can the auditor follow `rsp` where a path that
+    /// has rounded it meets one that has not. This link alone then vouches for the frame.
     pub fn strays(&self) -> bool {
         self.kept.strays
     }

@@ -95,6 +95,7 @@ impl<'a> Blaster<'a> {
         let [a, b, c] = [(); 3].map(|()| operands.next().map(|operand| self.word(operand)).unwrap_or_default());
         let mut word = match node {
             Node::Number(bits) => constant(bits, width),
+            Node::Sealed(_) => a,
             Node::Join(..) => [a, b].concat(),
             Node::Fill(_) => vec![a[0]; width as usize],
             Node::Not(_) => self.inverted(&a),

@@ -19,16 +19,16 @@ use super::term::{Term, Terms};
 
 /// The attempts, in order: how many shared terms deep to look, and at how many terms for each 128 bits.
 const ATTEMPTS: [(u32, usize); 6] = [(0, 24), (0, 4000), (1, 4000), (2, 4000), (4, 4000), (8, 4000)];
-/// The steps that an attempt may take before twins are merged, and that each unit of a question's size adds.
+/// The steps that an attempt may take until all have been tried, and that each unit of a question's size adds.
 const FIRST_STEPS: (usize, usize) = (60_000, 10_000);
-/// The same for all the attempts at one question.
-const MOST_STEPS: (usize, usize) = (3_000_000, 100_000);
+/// The same for all the attempts at one question, and then again for those that were too large.
+const MOST_STEPS: (usize, usize) = (1_500_000, 100_000);
 /// The terms that each unit of size may add to a question about ranges.
 const RANGE_STEPS: usize = 256;
 /// Two lanes of one vector have small diagrams only if their bits alternate, so these widths of lanes are tried too.
 const LANES: [i32; 2] = [16, 32];
 /// A larger cone is first tried on one case, which mostly shows if it is too shallow.
-const MOST_UNTRIED: usize = 48;
+const MOST_UNTRIED: usize = 24;
 /// In how many cases two terms must agree to be tried as twins.
 const CASES: u64 = 16;
 /// With how many earlier terms each is tried.
@@ -41,16 +41,6 @@ impl Terms {
     #[inline]
     pub fn same(&self, a: Term, b: Term) -> bool {
         a == b || self.width(a) == self.width(b) && self.decide(a, b)
-    }
-
-    /// Whether `a` and `b` agree in a few cases. It shows nothing, but is quick.
-    pub fn may_be_same(&self, a: Term, b: Term) -> bool {
-        let reach = Reach { shared: 2, terms: ATTEMPTS[1].1, only_connectives: false };
-        let (cone, _) = cone::cone(self, &[a, b], [&[a], &[b]], reach);
-        (0..CASES).all(|seed| {
-            let mut case = Blaster::new(self, &cone, Diagrams::of_one_case(seed));
-            case.word(a) == case.word(b)
-        })
     }
 
     #[cold]
@@ -85,25 +75,32 @@ impl Terms {
     /// `size` says how much larger than usual the question is.
     fn first_unequal(&self, pairs: &[(Term, Term)], sides: [&[Term]; 2], size: usize) -> Option<usize> {
         let mut open: Vec<_> = (0..pairs.len()).filter(|&index| pairs[index].0 != pairs[index].1).collect();
+
         let are_conditions = sides.iter().flat_map(|side| side.iter()).all(|&term| self.width(term) == 1);
         let first = are_conditions.then_some(Reach { shared: 0, terms: 64 * size, only_connectives: true });
         let others = ATTEMPTS.map(|(shared, terms)| Reach { shared, terms: terms * size, only_connectives: false });
-        self.steps_left.set(MOST_STEPS.0 + MOST_STEPS.1 * size);
+        let most = MOST_STEPS.0 + MOST_STEPS.1 * size;
+        self.steps_left.set(most);
+        let (fuel, mut too_large) = (FIRST_STEPS.0 + FIRST_STEPS.1 * size, Vec::new());
         for reach in first.into_iter().chain(others) {
-            let fuel = FIRST_STEPS.0 + FIRST_STEPS.1 * size;
             let mut outcome = self.attempt(pairs, &mut open, sides, reach, (fuel, None));
-            for lane in LANES {
-                if matches!(outcome, Outcome::TooLarge(_)) {
-                    outcome = self.attempt(pairs, &mut open, sides, reach, (fuel, Some(lane)));
+            if let Outcome::TooLarge(cone) = &outcome {
+                let has_merged = self.merge_twins(cone);
+                for lane in has_merged.then_some(None).into_iter().chain(LANES.map(Some)) {
+                    if matches!(outcome, Outcome::TooLarge(_)) {
+                        outcome = self.attempt(pairs, &mut open, sides, reach, (fuel, lane));
+                    }
                 }
             }
-            if let Outcome::TooLarge(cone) = outcome {
-                self.merge_twins(&cone);
-                outcome = self.attempt(pairs, &mut open, sides, reach, (self.steps_left.get() / 2, None));
+            match outcome {
+                Outcome::Settled => break,
+                Outcome::TooShallow => {}
+                Outcome::TooLarge(_) => too_large.push(reach),
             }
-            if matches!(outcome, Outcome::Settled) || self.steps_left.get() == 0 {
-                break;
-            }
+        }
+        self.steps_left.set(most);
+        for reach in too_large {
+            self.attempt(pairs, &mut open, sides, reach, (self.steps_left.get() / 2, None));
         }
         self.unequal.set(open.first().map(|&index| pairs[index]));
         open.first().copied()
@@ -156,8 +153,9 @@ impl Terms {
     }
 
     /// Breaks a large question into small ones. Terms of `cone` that agree in a few cases are likely equal; each pair that
-    /// proves so, from the earliest on, is one shared term to all that come after.
-    fn merge_twins(&self, cone: &[Member]) {
+    /// proves so, from the earliest on, is one shared term to all that come after. Returns whether any did.
+    fn merge_twins(&self, cone: &[Member]) -> bool {
+        let before = self.twins.borrow().len();
         let mut cases: Vec<_> = (0..CASES).map(|seed| Blaster::new(self, cone, Diagrams::of_one_case(seed))).collect();
         let mut alike: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for &Member { term, .. } in cone.iter().filter(|member| member.is_open && self.width(member.term) <= 64) {
@@ -175,6 +173,7 @@ impl Terms {
                 None => earlier.push(term),
             }
         }
+        self.twins.borrow().len() > before
     }
 
     fn are_twins(&self, a: Term, b: Term) -> bool {

@@ -39,15 +39,8 @@ impl Meanings<'_> {
         match self.t.width(a) {
             ..=64 => self.t.multiply(a, b),
             65..=WIDEST_PRODUCT => self.short_way(self.t.signed_product(a, b)).unwrap_or_else(|| self.t.multiply(a, b)),
-            _ => self.left_to_loop(a),
+            width => self.long_product(width),
         }
-    }
-
-    /// A result, as wide as `like`, that is taken from a loop in the code.
-    fn left_to_loop(&self, like: Term) -> Term {
-        self.assume(Assumption::LongArithmetic);
-        self.loops.set(self.loops.get() + 1);
-        self.t.unknown(self.t.width(like))
     }
 
     /// A count past the width is poison. It then loses its upper bits, as on the processor.
@@ -82,7 +75,7 @@ impl Meanings<'_> {
                 let name = format!("__{}{}ti3", if signed { "" } else { "u" }, if is_quotient { "div" } else { "mod" });
                 self.routine(&name, &[self.integer(a), self.integer(b)], Type::Int(128))
             }
-            _ => self.left_to_loop(dividend),
+            _ => self.long_division([dividend, divisor], signed, is_quotient),
         };
         t.slice(whole, 0, width)
     }
@@ -119,13 +112,6 @@ impl Meanings<'_> {
         }
         let terms: Vec<_> = operands.iter().map(|operand| operand.term).collect();
         Ok(Some(match (intrinsic, &terms[..]) {
-            // As a blend compares them. `extreme` may turn the comparison round, which is hard to follow between shifts.
-            (SMin | SMax | UMin | UMax, &[a, b])
-                if is_lane && ty == Type::I32 && self.short_way(Some(())).is_some() =>
-            {
-                let [low, high] = if matches!(intrinsic, SMin | UMin) { [a, b] } else { [b, a] };
-                t.blended(t.is_less(low, high, matches!(intrinsic, SMin | SMax)), a, b)
-            }
             (SMin | SMax | UMin | UMax, &[a, b]) => {
                 t.extreme(a, b, matches!(intrinsic, SMin | UMin), matches!(intrinsic, SMin | SMax))
             }

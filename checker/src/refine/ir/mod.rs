@@ -10,6 +10,7 @@ mod constants;
 mod convert;
 mod float;
 mod integer;
+mod long;
 mod vector;
 
 use std::cell::{Cell, RefCell};
@@ -21,6 +22,7 @@ use super::layout::Layout;
 use super::library::Library;
 use super::term::{Term, Terms};
 use crate::certify::fault::{Checked, reject};
+pub(super) use long::{COUNT_BITS, Loop};
 
 /// A value with its type.
 #[derive(Clone, Copy, Debug)]
@@ -41,8 +43,8 @@ pub(super) struct Meanings<'a> {
     pub took_short_way: Cell<bool>,
     /// The divisions and the calls of routines so far, which the machine may therefore make too.
     pub applications: RefCell<Vec<Term>>,
-    /// How many results have been left unknown, each to be taken from a loop in the code.
-    pub loops: Cell<u32>,
+    /// The loops that the latest instruction stands for.
+    pub loops: RefCell<Vec<Loop>>,
     pub assumed: Cell<Assumptions>,
 }
 
@@ -100,7 +102,7 @@ impl<'a> Meanings<'a> {
             (Op::ShuffleVector, &[first, second, mask]) => self.shuffle(first, second, mask),
             (Op::Intrinsic(intrinsic, _), [first, ..]) if intrinsic.is_identity() => first.term,
             (Op::Intrinsic(intrinsic, _), [.., vector]) if let Some(step) = vector::reduction_step(intrinsic) => {
-                self.reduce(step, &operands[..operands.len() - 1], *vector, &[])?
+                self.reduce(step, &operands[..operands.len() - 1], *vector)?
             }
             (Op::Intrinsic(intrinsic, _), _) if matches!(ty, Type::Aggregate(_)) => {
                 self.pairs(intrinsic, operands, ty)?

@@ -1,6 +1,6 @@
 //! Operations across the lanes of vectors.
 
-use regcert_model::source::{BinaryOp, CastOp, Flags, Intrinsic, Op, Type};
+use regcert_model::source::{BinaryOp, CastOp, Flags, Intrinsic, Type};
 
 use super::{Meanings, Typed, fills_register, is_float};
 use crate::certify::fault::Checked;
@@ -156,21 +156,7 @@ impl Meanings<'_> {
 
     /// Floats are combined in order, after the `start` if there is one. Integers may be in any order, and are combined
     /// half against half while they can be.
-    /// The result of a reduction, with each halving put in terms of one of `registers` that is shown to equal it. That
-    /// makes small questions of one that is too large. Nothing if `op` is no reduction.
-    pub fn reduced_through(&self, op: Op, operands: &[Typed], registers: &[Term]) -> Checked<Option<Term>> {
-        let (Op::Intrinsic(intrinsic, _), [start @ .., vector]) = (op, operands) else { return Ok(None) };
-        reduction_step(intrinsic).map(|step| self.reduce(step, start, *vector, registers)).transpose()
-    }
-
-    fn found_among(&self, part: Term, registers: &[Term]) -> Term {
-        let t = self.t;
-        let mut candidates = registers.iter().map(|&register| t.slice(register, 0, t.width(part)));
-        let found = candidates.find(|&it| t.may_be_same(part, it) && t.same(part, it));
-        found.inspect(|&it| t.hold(it)).unwrap_or(part)
-    }
-
-    pub(super) fn reduce(&self, step: Step, start: &[Typed], mut vector: Typed, registers: &[Term]) -> Checked<Term> {
+    pub(super) fn reduce(&self, step: Step, start: &[Typed], mut vector: Typed) -> Checked<Term> {
         let t = self.t;
         let combine = |a: Typed, b: Typed| match step {
             Step::Binary(op) if a.ty != a.ty.scalar() => self.vector_binary(op, a, b),
@@ -186,10 +172,6 @@ impl Meanings<'_> {
             let ty = Type::Vector(lane, count / 2);
             let [low, high] = [0, ty.bits()].map(|low| Typed { term: t.slice(vector.term, low, ty.bits()), ty });
             vector = low.with(combine(low, high)?);
-            if !registers.is_empty() {
-                vector.term =
-                    t.join(t.split(vector.term, 128).into_iter().map(|part| self.found_among(part, registers)));
-            }
         }
         let mut scalars = start.iter().map(|start| t.defined(start.term)).chain(self.lanes(vector));
         let first = Typed { term: scalars.next().unwrap_or(vector.term), ty: vector.ty.scalar() };

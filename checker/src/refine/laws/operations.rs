@@ -55,6 +55,8 @@ pub(super) const GROUPS: &[(&str, &[Operation])] = &[
 const WIRING: &[Operation] = operations! {
     "slice", NARROW, OneShaped, |it| it.t.slice(it.a, 3, 4), "(= r ((_ extract 6 3) a))";
     "rejoin", NARROW, OneShaped, |it| it.t.join(it.t.split(it.a, 3)), "(= r a)";
+        "seal", &[8, 64], OneShaped, |it| it.t.sealed(it.a), "(= r a)";
+    "unseal", &[8, 64], OneShaped, |it| it.t.unsealed(it.t.sign_extend(it.t.sealed(it.a), 2 * it.width)), "(= r (sext a))";
     "join", ALL, Shaped, |it| it.t.join([it.a, it.b]), "(= r (concat b a))";
     "zext", ALL, OneShaped, |it| it.cast(CastOp::ZExt, it.int(), Type::Int(2 * it.width as u16)), "(= r (zext a))";
     "sext", ALL, OneShaped, |it| it.cast(CastOp::SExt, it.int(), Type::Int(2 * it.width as u16)), "(= r (sext a))";
@@ -78,11 +80,15 @@ const SUMS: &[Operation] = operations! {
 const LOGIC: &[Operation] = operations! {
     "and", ALL, Shaped, |it| it.binary(BinaryOp::And), "(= r (bvand a b))";
     "or", ALL, Shaped, |it| it.binary(BinaryOp::Or), "(= r (bvor a b))";
+        "or-apart", NARROW, Plain, |it| it.t.or(it.t.scale(it.a, 8), it.t.zero_extend(it.t.slice(it.b, 0, 3), it.width)),
+        "(= r (bvor (bvshl a (bvadd one one one)) (bvand b (bvnot (bvshl (bvnot zero) (bvadd one one one))))))";
     "xor", ALL, Shaped, |it| it.binary(BinaryOp::Xor), "(= r (bvxor a b))";
     "and-pieces", &[8, 128], Shaped, |it| it.t.by_pieces(it.a, it.b, |a, b| it.t.and(a, b)), "(= r (bvand a b))";
     "select", ALL, Shaped, |it| it.t.choose(it.c, it.a, it.b), "(= r (ite (= c #b1) a b))";
     "slice-multiple", &[8, 64], Plain, |it| it.t.slice(it.t.scale(it.a, 48), 1, 3), "(= r #b000)";
-    "blend", &[32], Plain, |it| it.t.blended(it.c, it.a, it.b), "(= r (ite (= c #b1) a b))";
+        "slice-even", &[8, 13], Plain, |it| it.t.slice(it.t.scale(it.a, -12), 3, 4), "(= r ((_ extract 4 1) (bvneg (bvadd a a a))))";
+    "blend", &[8, 32], Shaped, |it| it.t.xor(it.b, it.t.and(it.t.xor(it.a, it.b), it.t.fill(it.c, it.width))), "(= r (ite (= c #b1) a b))";
+        "blend-lane", &[64], Plain, blended_lane, "(= r ((_ extract 63 32) (ite (= c #b1) a b)))";
     "select-not", &[8], Shaped, |it| it.t.choose(it.t.not(it.c), it.a, it.b), "(= r (ite (= c #b1) b a))";
     // Whatever the decision procedure calls equal is so.
     "decided", &[1, 8], Shaped, |it| if it.t.same(it.a, it.b) { it.b } else { it.a }, "(= r a)";
@@ -156,6 +162,7 @@ const QUOTIENTS: &[Operation] = operations! {
     "urem-constant", &[8, 32, 64], Divisor, |it| it.t.remainder(it.a, it.b, false), "(= r (bvurem a b))";
     "sdiv-constant", &[8, 32, 64], Divisor, |it| it.t.quotient(it.a, it.b, true), "(= r (bvsdiv a b))";
     "srem-constant", &[8], Divisor, |it| it.t.remainder(it.a, it.b, true), "(= r (bvsrem a b))";
+        "long-division", &[5, 8], Plain, long_division, "(or (= b zero) (= r (concat (bvurem a b) (bvudiv a b))))";
     "sdiv-magnitude", &[8], Divisor, quotient_by_magnitude, "(= r (bvsdiv a b))";
     "sdiv-exact", &[8, 32], Divisor, |it| it.t.exact_quotient(it.a, it.b).unwrap_or_else(|| it.t.division(it.a, it.b, true)),
         "(=> (= (bvsrem a b) zero) (= r (bvsdiv a b)))";
@@ -239,6 +246,10 @@ fn moved_test(Case { t, a, b, .. }: Case<'_>) -> Term {
     if t.is_same_test(moved, plain) { moved } else { plain }
 }
 
+fn blended_lane(Case { t, a, b, c, .. }: Case<'_>) -> Term {
+    t.xor(t.slice(b, 32, 32), t.and(t.slice(t.xor(a, b), 32, 32), t.fill(c, 32)))
+}
+
 fn biased_comparison(Case { t, a, b, .. }: Case<'_>) -> Term {
     let [a, b] = [a, b].map(|term| t.xor(term, t.signed_limit(term, true)));
     t.less(a, b)
@@ -261,6 +272,15 @@ fn product_of_extensions(Case { t, a, b, width, .. }: Case<'_>) -> Term {
 fn quotient_by_magnitude(Case { t, a, b, .. }: Case<'_>) -> Term {
     let divisor = t.as_number(b).map(|bits| i64::from(bits as i8));
     divisor.and_then(|divisor| t.quotient_by_magnitude(a, divisor)).unwrap_or_else(|| t.division(a, b, true))
+}
+
+/// The quotient and the remainder on the trip that ends the loop.
+fn long_division(Case { ir, t, a, b, width, .. }: Case<'_>) -> Term {
+    let (mut state, mut done) = (ir.first_trip(a), t.bit(false));
+    while done == t.bit(false) {
+        (state, done) = ir.trip(state, b);
+    }
+    t.slice(state, 0, 2 * width)
 }
 
 /// A bit for each of some implications between conditions on `a` and `b`: whether it is accepted, and fails.

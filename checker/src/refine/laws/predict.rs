@@ -49,6 +49,7 @@ fn evaluate(t: &Terms, term: Term, numbers: &[u128]) -> Option<u128> {
     };
     Some(match t.node(term) {
         Node::Number(bits) => bits.into(),
+        Node::Sealed(inner) => of(inner),
         Node::Slice(whole, low) => of(whole) >> low,
         Node::Join(low, high) => of(low) | of(high) << t.width(low),
         Node::Fill(bit) => of(bit).wrapping_neg(),

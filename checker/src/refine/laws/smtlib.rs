@@ -128,6 +128,7 @@ fn meaning(t: &Terms, term: Term) -> Meaning {
         Node::Undefined | Node::Unknown(_) | Node::Place(_) => return Meaning::Any,
         Node::Number(bits) => format!("(_ bv{bits} {width})"),
         Node::Load { base, bit, .. } => loaded(&name(base), bit, width),
+        Node::Sealed(inner) => name(inner),
         Node::Slice(_, low) => applied(&format!("(_ extract {} {low})", low + width - 1)),
         Node::Join(low, high) => format!("(concat {} {})", name(high), name(low)),
         Node::Fill(_) => applied(&format!("(_ repeat {width})")),

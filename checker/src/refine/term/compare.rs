@@ -1,6 +1,6 @@
 //! Comparisons, each of which is one bit. A constant is always the second operand.
 
-use super::{Logic, Node, Term, Terms, signed, truncated};
+use super::{Node, Term, Terms, signed, truncated};
 
 impl Terms {
     pub fn equal(&self, a: Term, b: Term) -> Term {
@@ -72,11 +72,8 @@ impl Terms {
 
     /// What `term` is with its sign bit flipped, if that is how it was made.
     fn unbiased(&self, term: Term) -> Option<Term> {
-        let width = self.width(term);
-        // A lane is a slice of the wider piece that was flipped.
-        let (whole, low) = if let Node::Slice(whole, low) = self.node(term) { (whole, low) } else { (term, 0) };
-        let Node::Logic(Logic::Xor, plain, bias) = self.node(whole) else { return None };
-        (truncated(self.as_number(bias)? >> low, width) == 1 << (width - 1)).then(|| self.slice(plain, low, width))
+        let (plain, bias) = self.xor_of(term)?;
+        (self.as_number(bias)? == 1 << (self.width(term) - 1)).then_some(plain)
     }
 
     pub fn is_less(&self, a: Term, b: Term, signed: bool) -> Term {

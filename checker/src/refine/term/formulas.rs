@@ -17,11 +17,6 @@ impl Terms {
         self.choose(if is_least { self.is_less(a, b, signed) } else { self.is_less(b, a, signed) }, a, b)
     }
 
-    /// A choice, made with a mask.
-    pub fn blended(&self, condition: Term, yes: Term, no: Term) -> Term {
-        self.law("blend", self.xor(no, self.and(self.xor(yes, no), self.fill(condition, self.width(no)))))
-    }
-
     /// A sum or a difference, and whether it overflows.
     pub fn checked_sum(&self, a: Term, b: Term, subtracts: bool, signed: bool) -> (Term, Term) {
         let result = if subtracts { self.subtract(a, b) } else { self.add(a, b) };

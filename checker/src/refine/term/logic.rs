@@ -49,9 +49,41 @@ impl Terms {
             _ if a == b => a,
             (_, _, Node::Not(opposite)) if opposite == a => self.number(if op == Logic::And { 0 } else { ones }, width),
             (_, Node::Fill(a), Node::Fill(b)) => self.fill(self.logic(op, a, b), width),
+            (Logic::Or, ..) if let Some(both) = self.apart(a, b).or_else(|| self.apart(b, a)) => return both,
+            (Logic::Xor, ..) if let Some(chosen) = self.blend(a, b).or_else(|| self.blend(b, a)) => return chosen,
             _ => return self.trimmed_logic(op, a, b, width),
         };
         self.law("logic-trivial", simple)
+    }
+
+    /// The ones of `low` and of `high`, if a shift has put all those of `high` above the others.
+    fn apart(&self, low: Term, high: Term) -> Option<Term> {
+        let zeros = match self.node(high) {
+            Node::Scale(_, factor) if factor.count_ones() == 1 => factor.trailing_zeros(),
+            Node::Join(first, _) if self.as_number(first) == Some(0) => self.width(first),
+            _ => return None,
+        };
+        let is_apart = self.as_number(low).is_none() && self.significant(low) <= zeros;
+        let upper = || self.slice(high, zeros, self.width(high) - zeros);
+        is_apart.then(|| self.law("or-apart", self.join([self.slice(low, 0, zeros), upper()])))
+    }
+
+    /// `no ^ change` as a choice, if `change` is the difference from `no` under a mask.
+    fn blend(&self, no: Term, change: Term) -> Option<Term> {
+        let Node::Logic(Logic::And, a, b) = self.node(change) else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|(mask, difference)| {
+            let Node::Fill(condition) = self.node(mask) else { return None };
+            let (one, other) = self.xor_of(difference)?;
+            let yes = [(one, other), (other, one)].into_iter().find(|pair| pair.1 == no)?.0;
+            Some(self.law("blend", self.choose(condition, yes, no)))
+        })
+    }
+
+    /// The operands of an `xor`. That of a lane may be a slice of a wider one.
+    pub(super) fn xor_of(&self, term: Term) -> Option<(Term, Term)> {
+        let (whole, low) = if let Node::Slice(whole, low) = self.node(term) { (whole, low) } else { (term, 0) };
+        let Node::Logic(Logic::Xor, a, b) = self.node(whole) else { return None };
+        Some([a, b].map(|operand| self.slice(operand, low, self.width(term))).into())
     }
 
     /// An operation that works bit by bit, done on each 64 bits.
@@ -108,6 +140,11 @@ impl Terms {
             }
             (_, _, Some(0)) if width == 1 => self.and(condition, yes),
             (_, Some(1), _) if width == 1 => self.or(condition, no),
+            (_, _, Some(1)) if width == 1 => self.not(self.and(condition, self.not(yes))),
+            (_, Some(0), _) if width == 1 => self.not(self.or(condition, self.not(no))),
+            _ if let (Node::Not(yes), Node::Not(no), 1) = (self.node(yes), self.node(no), width) => {
+                self.not(self.choose(condition, yes, no))
+            }
             _ => return self.proper_choice(condition, yes, no, width),
         };
         self.law("choose-trivial", simple)

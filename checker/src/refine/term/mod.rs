@@ -115,6 +115,8 @@ pub(super) enum Node {
         memory: Memory,
         bit: i64,
     },
+    /// Its operand, which no law looks at: see [`Terms::sealed`].
+    Sealed(Term),
     /// The bits of a term from this one up.
     Slice(Term, u32),
     /// The lowest piece, which is no join, and the rest.
@@ -179,6 +181,7 @@ impl Node {
     pub fn map(self, mut f: impl FnMut(Term) -> Term) -> Self {
         match self {
             Self::Number(_) | Self::Undefined | Self::Unknown(_) | Self::Place(_) | Self::Load { .. } => self,
+            Self::Sealed(a) => Self::Sealed(f(a)),
             Self::Slice(a, low) => Self::Slice(f(a), low),
             Self::Join(a, b) => Self::Join(f(a), f(b)),
             Self::Fill(a) => Self::Fill(f(a)),

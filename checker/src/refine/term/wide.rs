@@ -31,11 +31,12 @@ impl Terms {
     /// A product of two limbs as one signed multiplication, if both factors are signed numbers of one limb.
     pub fn signed_product(&self, a: Term, b: Term) -> Option<Term> {
         let width = Some(self.width(a)).filter(|width| (65..=128).contains(width))?;
-        let low = |term| Some(self.slice(term, 0, 64)).filter(|&low| self.sign_extend(low, width) == term);
-        let (x, y) = (low(a)?, low(b)?);
-        let has_sign = [a, b].into_iter().any(|term| self.significant(term) > 64);
+        let [(x, above_x), (y, above_y)] = [a, b].map(|it| (self.slice(it, 0, 64), self.slice(it, 64, width - 64)));
+        let is_extension = |low, above| above == self.fill(self.top(low), width - 64);
+        let has_sign = [above_x, above_y].into_iter().any(|above| self.as_number(above) != Some(0));
         let limbs = || vec![self.multiply(x, y), self.high_product(x, y, true)];
-        has_sign.then(|| self.law("signed-product", self.of_limbs(limbs(), width)))
+        (is_extension(x, above_x) && is_extension(y, above_y) && has_sign)
+            .then(|| self.law("signed-product", self.of_limbs(limbs(), width)))
     }
 
     pub(super) fn wide_product(&self, a: Term, b: Term) -> Term {

@@ -43,8 +43,10 @@ impl Terms {
                 self.law("slice-join", self.slice(first, low, width))
             }
             Node::Join(..) => self.law("slice-join", self.slice_of_pieces(term, low, low + width)),
-            Node::Scale(value, factor) if factor.count_ones() == 1 && low >= factor.trailing_zeros() => {
-                self.law("slice-shifted", self.slice(value, low - factor.trailing_zeros(), width))
+            Node::Scale(value, factor) if (1..=low).contains(&factor.trailing_zeros()) => {
+                let zeros = factor.trailing_zeros();
+                let odd = if factor.count_ones() == 1 { 1 } else { factor >> zeros };
+                self.law("slice-shifted", self.slice(self.scale(value, odd), low - zeros, width))
             }
             Node::Scale(_, factor) if low + width <= factor.trailing_zeros() => {
                 self.law("slice-shifted", self.number(0, width))
@@ -229,6 +231,45 @@ impl Terms {
     pub fn settled(&self, term: Term, other: Term) -> Term {
         let pairs = self.aligned(term, other, u32::MAX).into_iter();
         self.join(pairs.map(|(own, other)| if self.node(own) == Node::Undefined { other } else { own }))
+    }
+
+    /// The lowest bit of each of the first `count` lanes of `term`, which have `stride` bits.
+    #[inline]
+    pub fn gathered(&self, term: Term, count: u32, stride: u32) -> Term {
+        let lanes = self.slice(term, 0, count * stride);
+        if stride == 1 {
+            lanes
+        } else {
+            self.join(self.split(lanes, stride).into_iter().map(|it| self.slice(it, 0, 1)))
+        }
+    }
+
+    /// Each of `bits` in every place of a lane of `stride` bits.
+    #[inline]
+    pub fn spread(&self, bits: Term, stride: u32) -> Term {
+        if stride == 1 { bits } else { self.join(self.split(bits, 1).into_iter().map(|bit| self.fill(bit, stride))) }
+    }
+
+    /// The same bits, which the laws treat as an unknown. What is built on them has one form, however they were made.
+    pub fn sealed(&self, term: Term) -> Term {
+        let whole = if let Node::Slice(whole, _) = self.node(term) { whole } else { term };
+        if matches!(self.node(whole), Node::Unknown(_) | Node::Sealed(_)) {
+            return term;
+        }
+        let sealed = self.make(Node::Sealed(term), self.width(term));
+        self.hold(sealed);
+        self.law("seal", sealed)
+    }
+
+    /// `term`, with its sealed pieces opened.
+    pub fn unsealed(&self, term: Term) -> Term {
+        match self.node(term) {
+            Node::Sealed(inner) => self.law("seal", inner),
+            Node::Slice(whole, low) => self.slice(self.unsealed(whole), low, self.width(term)),
+            Node::Fill(bit) => self.fill(self.unsealed(bit), self.width(term)),
+            Node::Join(..) => self.join(self.pieces(term).map(|piece| self.unsealed(piece))),
+            _ => term,
+        }
     }
 
     /// `term` without the upper bits that are known to be zero, but for one.

@@ -74,24 +74,13 @@ impl<'a> Walk<'a> {
     /// The source's bits in `term`, which is that of `holder`.
     #[inline]
     pub(super) fn gathered(&self, holder: Holder, term: Term) -> Term {
-        let t = self.t;
-        match u32::from(holder.stride) {
-            1 => t.slice(term, 0, holder.bits),
-            stride => t.join(
-                t.split(t.slice(term, 0, holder.bits * stride), stride).into_iter().map(|lane| t.slice(lane, 0, 1)),
-            ),
-        }
+        self.t.gathered(term, holder.bits, holder.stride.into())
     }
 
     /// The source's `bits` as `holder` has them.
     #[inline]
     pub(super) fn spread(&self, holder: Holder, bits: Term) -> Term {
-        let t = self.t;
-        if holder.stride == 1 {
-            bits
-        } else {
-            t.join(t.split(bits, 1).into_iter().map(|bit| t.fill(bit, holder.stride.into())))
-        }
+        self.t.spread(bits, holder.stride.into())
     }
 
     /// `whole`, with each of `parts` at its position. They are in order and apart.
@@ -120,9 +109,9 @@ impl<'a> Walk<'a> {
         self.ir.takes_short_ways.set(!is_long);
         self.ir.took_short_way.set(false);
         let meaning = self.ir.pure(op, flags, operands, ty)?;
-        let grounds = match (op, self.ir.loops.take()) {
-            (_, loops @ 1..) => (0..loops).try_for_each(|_| self.skip_loop()).map(|()| Grounds::Trust)?,
-            (Op::Intrinsic(intrinsic, _), _) => {
+        let grounds = match op {
+            _ if !self.ir.loops.get_mut().is_empty() && self.long_arithmetic()? => Grounds::Trust,
+            Op::Intrinsic(intrinsic, _) => {
                 self.ir.excuse(intrinsic, operands).map_or(Grounds::Equality, Grounds::Excused)
             }
             _ => Grounds::Equality,
@@ -133,11 +122,7 @@ impl<'a> Walk<'a> {
             adopted = self.adopted(value, self.ir.pure(op, flags, operands, ty)?, grounds)?;
         }
         self.ir.takes_short_ways.set(true);
-        if adopted.is_none()
-            && let Some(stepwise) = self.ir.reduced_through(op, operands, &self.machine.latest_vectors())?
-        {
-            adopted = self.adopted(value, stepwise, grounds)?;
-        }
+
         let Some(term) = adopted else { return self.differs(value) };
         self.set(value, if matches!(op, Op::Freeze) { self.t.defined(term) } else { term });
         let is_plain = matches!(op, Op::Binary(_) | Op::Cast(_) | Op::GetElementPtr(_) | Op::Select | Op::ICmp(_));
@@ -160,7 +145,7 @@ impl<'a> Walk<'a> {
         self.machine.run()?;
         if self.is_reached(value) {
             (self.kept.awaited[value.index()], self.nesting) = (None, self.nesting + 1);
-            self.instruction(inst, &self.source[inst])?;
+            self.instruction(inst, &self.source[inst]).inspect_err(|_| self.inst = Some(inst))?;
             self.nesting -= 1;
         }
         Ok(())
@@ -214,11 +199,13 @@ impl<'a> Walk<'a> {
 
     fn replaced(&self, meaning: Term, parts: &[(u32, Term)], grounds: Grounds) -> Checked<Option<Term>> {
         let (t, found) = (self.t, self.patched(meaning, parts)?);
-        let holds = match grounds {
+        let does_for = |found, meaning| match grounds {
             Grounds::Equality => self.refines(found, meaning),
             Grounds::Excused(poison) => t.same(t.or(meaning, poison), t.or(found, poison)),
             Grounds::Trust => true,
         };
+        let opened = if self.machine.kept.seals.is_empty() { found } else { t.unsealed(found) };
+        let holds = opened != found && does_for(opened, t.unsealed(meaning)) || does_for(opened, meaning);
         parts.iter().filter(|_| holds).for_each(|&(_, part)| t.hold(part));
         Ok(holds.then_some(found))
     }

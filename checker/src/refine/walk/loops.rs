@@ -5,6 +5,7 @@ use regcert_model::{Block, Edge, Value};
 
 use super::{Walk, mismatch};
 use crate::certify::fault::{Checked, ensure, reject};
+use crate::refine::ir::{COUNT_BITS, Loop};
 use crate::refine::term::Term;
 use crate::refine::x86::Stop;
 
@@ -27,9 +28,15 @@ impl Walk<'_> {
     /// Enters the loop that comes next, whose state has `width` bits and starts as `first`, or as anything. Returns its
     /// header, and its state on some trip.
     pub(super) fn enter_loop(&mut self, first: Option<Term>, width: u32) -> Checked<(Block, Term)> {
+        let state = self.t.unknown(width);
+        Ok((self.enter_loop_with(first, state)?, state))
+    }
+
+    /// The same, for a `state` that is a new unknown.
+    fn enter_loop_with(&mut self, first: Option<Term>, state: Term) -> Checked<Block> {
         let stop = self.next()?;
         let Stop::Loop(edge) = stop else { return mismatch(stop, "needs a loop") };
-        let (header, state) = (self.machine.target(edge), self.t.unknown(width));
+        let (header, width) = (self.machine.target(edge), self.t.width(state));
         let parameters = self.machine.function.problem.params_of(header);
         let room: u32 = parameters.iter().map(|&parameter| self.machine.width_of(parameter)).sum();
         ensure!(room >= width, "source", "the code's loop keeps too little");
@@ -37,7 +44,7 @@ impl Walk<'_> {
         self.passes(edge, header, first)?;
         self.machine.enter_loop(edge, &self.as_parameters(parameters, state));
         self.forget_reads();
-        Ok((header, state))
+        Ok(header)
     }
 
     /// The code must now branch on `condition`. Returns the edges for true and false.
@@ -59,8 +66,29 @@ impl Walk<'_> {
         self.passes(edge, header, state)
     }
 
+    /// Goes through the loops of the latest instruction. Returns whether its result is taken on trust.
+    #[cold]
+    pub(super) fn long_arithmetic(&mut self) -> Checked<bool> {
+        let (t, loops) = (self.t, self.ir.loops.take());
+        for one in &loops {
+            let &Loop::Division { first, state, next, done } = one else {
+                self.skip_loop()?;
+                continue;
+            };
+            // If nothing uses the results, the code only counts, and has no value that could match them.
+            let only_counts = matches!(self.next()?, Stop::Loop(edge) if self.machine.arguments(edge).count() == 1);
+            let kept = if only_counts { COUNT_BITS } else { t.width(state) };
+            let [first, state, next] = [first, state, next].map(|whole| t.slice(whole, t.width(whole) - kept, kept));
+            let header = self.enter_loop_with(Some(first), state)?;
+            let (exit, back) = self.fork(done)?;
+            self.passes(back, header, next)?;
+            self.machine.follow(exit)?;
+        }
+        Ok(loops.iter().any(|one| matches!(one, Loop::Product)))
+    }
+
     /// Goes past a loop, and those within it, without looking at what they compute. That is an assumption.
-    pub(super) fn skip_loop(&mut self) -> Checked {
+    fn skip_loop(&mut self) -> Checked {
         let mut headers = Vec::new();
         let mut stop = self.next()?;
         loop {

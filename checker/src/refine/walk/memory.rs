@@ -93,8 +93,7 @@ impl Walk<'_> {
             (Node::Apply(own, a, b), Node::Apply(other, c, d)) => own == other && t.same(a, c) && t.same(b, d),
             _ => false,
         };
-        let near = order().take(4).find(|&at| wanted[at] == applied);
-        match near.or_else(|| order().find(|&at| wanted[at] == applied || is_same(&at))) {
+        match order().find(|&at| wanted[at] == applied).or_else(|| order().find(is_same)) {
             Some(at) => Ok(at),
             None => reject!("source", "the code has a division or a library call that the source does not"),
         }

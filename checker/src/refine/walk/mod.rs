@@ -18,6 +18,7 @@ mod invariants;
 mod loops;
 mod memory;
 mod promoted;
+mod retry;
 mod root;
 mod stack;
 mod target;
@@ -33,6 +34,7 @@ use super::term::{Term, Terms};
 use super::x86::{Exit, Machine, Stop, refill};
 use crate::certify::classify::Classified;
 use crate::certify::fault::{Checked, ensure, reject};
+pub(super) use retry::Retries;
 
 /// What the walk keeps from one function to the next, to save allocations.
 #[derive(Default)]
@@ -76,8 +78,11 @@ pub(super) struct Walk<'a> {
     promoted: promoted::Variables,
     entry: entry::Entry,
     block: Block,
-    /// The line of the source that is being checked.
+    /// The instruction that is being checked, and its line.
+    inst: Option<Inst>,
     line: u32,
+    /// How many instructions have been reached.
+    progress: usize,
     /// How many awaited values are being checked.
     nesting: u32,
     /// What the callee returns, once the code has made a tail call.
@@ -115,7 +120,9 @@ impl<'a> Walk<'a> {
             promoted,
             entry,
             block,
+            inst: None,
             line,
+            progress: 0,
             nesting: 0,
             tail: None,
             landed: None,
@@ -124,7 +131,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Checks the whole function. A finding has the line of the source.
-    pub fn run(mut self) -> Checked<Assumptions> {
+    pub fn run(&mut self) -> Checked<Assumptions> {
         self.blocks().map_err(|mut finding| {
             finding.line = Some(self.line).filter(|&line| line != 0);
             finding.notes.extend(self.t.last_difference());
@@ -169,7 +176,7 @@ impl<'a> Walk<'a> {
     fn instructions(&mut self, block: Block) -> Checked {
         for inst in self.source.insts(block) {
             let instruction = &self.source[inst];
-            self.line = instruction.line;
+            (self.inst, self.line, self.progress) = (Some(inst), instruction.line, self.progress + 1);
             self.t.unequal.set(None);
             if !matches!(instruction.op, Op::Phi | Op::LandingPad { .. })
                 && self.instruction(inst, instruction)? == Flow::Ends

@@ -16,6 +16,7 @@ mod scratch;
 mod sse;
 mod x87;
 
+use regcert_model::x64::certificate::Holder;
 use regcert_model::x64::{Instr, MachineFunction, Op, Virtual};
 use regcert_model::{Block, Edge, Inst, InstKind, Operand, Value};
 
@@ -99,6 +100,8 @@ pub(super) struct Buffers {
     pub labels: Vec<Place>,
     /// By block: whether it starts a block of the source.
     pub starts: Vec<bool>,
+    /// The values whose bits are sealed as they are defined, in order.
+    pub seals: Vec<Holder>,
     /// The risks since the last effect.
     pub risks: Vec<Risk>,
     pub scratch: Scratch,
@@ -278,17 +281,6 @@ impl<'a> Machine<'a> {
         self.kept.values.get(value.index()).copied().flatten()
     }
 
-    /// The terms that were last made for values of 128 bits, latest first.
-    pub fn latest_vectors(&self) -> Vec<Term> {
-        const MOST: usize = 512;
-        let mut terms: Vec<_> =
-            self.kept.values.iter().flatten().copied().filter(|&it| self.t.width(it) == 128).collect();
-        terms.sort_unstable_by(|one, other| other.cmp(one));
-        terms.dedup();
-        terms.truncate(MOST);
-        terms
-    }
-
     /// What an operand reads: as much of its value as its type says.
     #[inline]
     pub fn input(&self, operand: Operand) -> Term {
@@ -302,10 +294,23 @@ impl<'a> Machine<'a> {
     /// Gives `value` the low bits of `term`, and junk above them.
     #[inline]
     pub fn define(&mut self, value: Value, term: Term) {
-        self.kept.values[value.index()] = Some(self.t.pad(term, self.width_of(value)));
+        let term = self.t.pad(term, self.width_of(value));
+        self.kept.values[value.index()] =
+            Some(if self.kept.seals.is_empty() { term } else { self.sealed(value, term) });
         if let Some(trail) = &mut self.trail {
             trail.push(value);
         }
+    }
+
+    #[cold]
+    fn sealed(&self, value: Value, term: Term) -> Term {
+        let (t, seals) = (self.t, &self.kept.seals);
+        let Ok(position) = seals.binary_search_by_key(&value, |holder| holder.value) else { return term };
+        let stride = seals[position].stride.into();
+        let bits = t.gathered(term, seals[position].bits, stride);
+        let spread = t.spread(bits, stride);
+        let is_whole = t.same(t.slice(term, 0, t.width(spread)), spread);
+        if is_whole { t.replace(term, 0, t.spread(t.sealed(bits), stride)) } else { term }
     }
 
     /// Takes the term of `value` away, so that it equals nothing.

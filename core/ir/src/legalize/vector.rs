@@ -294,18 +294,7 @@ impl Legalizer<'_> {
             lanes /= 2;
             let halves =
                 [0, lanes].map(|first| self.shuffle(vector, vector, &(first..first + lanes).collect::<Vec<_>>()));
-            let half = self.ty(halves[0]);
-            vector = match step {
-                // By a comparison. The checker loses its way in a tree of the sums that are otherwise shorter.
-                Op::Intrinsic(extreme @ (UMin | UMax))
-                    if half.scalar() == Type::I16 && !is_native(step, half.lane(), self.features) =>
-                {
-                    let keeps = if extreme == UMin { IntPredicate::Ult } else { IntPredicate::Ugt };
-                    let is_kept = self.op(Op::ICmp(keeps), &halves, half.with_scalar(Type::I1));
-                    self.select(is_kept, halves[0], halves[1])
-                }
-                _ => self.op(step, &halves, half),
-            };
+            vector = self.op(step, &halves, self.ty(halves[0]));
         }
         let scalars = [start, &self.lanes(vector)].concat();
         scalars[1..].iter().fold(scalars[0], |total, &scalar| self.op(step, &[total, scalar], ty.scalar()))

@@ -76,7 +76,9 @@ impl Legalizer<'_> {
     fn are_signed_limbs(&self, numbers: [&[Value]; 2]) -> bool {
         let function = self.out.function();
         let is_extension = |limbs: &[Value]| match *limbs {
-            [low, high] if let Some(number) = function.signed(low) => function.signed(high) == Some(number >> 63),
+            [low, high] if let Some(signs) = function.signed(high) => {
+                function.signed(low).is_some_and(|it| it >> 63 == signs)
+            }
             [low, high] => operands_of(function, high, Op::Binary(AShr))
                 .is_some_and(|[shifted, count]| shifted == low && function.bits(count) == Some(63)),
             _ => false,
