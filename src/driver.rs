@@ -137,7 +137,8 @@ fn compile_as_it_is(input: Input, options: &Options, workers: &mut Workers) -> R
         })?;
 
         let mut compiled = Compiled::default();
-        let (mut code, mut expected, mut assembly) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut code, mut expected) = (Vec::with_capacity(outputs.len()), Vec::with_capacity(outputs.len()));
+        let mut assembly = Vec::new();
         let mut certificate = String::new();
         if let (Input::Text(text), true) = (input, options.certificate) {
             write_newest_header(&mut certificate, Some(&Sha256::digest(text).into()));

@@ -21,9 +21,11 @@ impl Stages<'_> {
     pub fn witness(&self, abi: Abi) -> Witness {
         let (mut witness, mut pieces) = (Witness::default(), Vec::new());
         let blocks = self.reachable_blocks();
+        witness.starts.reserve(blocks.len());
         let starts =
             (0..).zip(&blocks).map(|(kept, &block)| Some((self.selector.start(regcert_ir::Block(kept))?, block)));
-        (witness.abi, witness.starts) = (abi, starts.flatten().collect());
+        witness.starts.extend(starts.flatten());
+        witness.abi = abi;
 
         witness.claims.reserve(self.source.value_count() / 2);
         for value in (0..self.source.value_count()).map(source::Value::new) {
@@ -90,6 +92,10 @@ impl Stages<'_> {
 
     /// The passes drop the other blocks, and keep the order of these.
     fn reachable_blocks(&self) -> Vec<source::Block> {
+        // Legalization may add blocks, but then it has changed something.
+        if !self.trace.is_changed && self.legalized.blocks.len() == self.source.blocks.len() {
+            return (0..self.source.blocks.len()).map(source::Block::new).collect();
+        }
         let (mut is_reached, mut pending) = (vec![false; self.source.blocks.len()], vec![source::Block(0)]);
         while let Some(block) = pending.pop() {
             if !std::mem::replace(&mut is_reached[block.index()], true) {

@@ -17,6 +17,7 @@ pub(crate) mod classify;
 mod expected;
 pub(crate) mod fault;
 mod listing;
+mod mnemonics;
 mod object;
 mod shape;
 mod whole;

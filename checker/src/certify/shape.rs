@@ -4,17 +4,13 @@
 //! the two cannot mean different instructions by one name.
 
 use std::fmt::{self, Write};
-use std::sync::LazyLock;
 
 use iced_x86::{DecoderOptions, Instruction, Mnemonic, OpKind, Register};
-use regcert_model::x64::{Access, Anchor, Arg, Cond, Instr, Op, Size};
+use regcert_model::x64::{Access, Anchor, Arg, Instr, Op, Size};
 use regcert_model::{Class, Reg};
 
 /// AMD honours an operand-size prefix on a branch and Intel ignores it. Read AMD's way, such a branch matches nothing.
 pub(super) const DECODER_OPTIONS: u32 = DecoderOptions::AMD;
-
-/// What stands for inline assembly, whose bytes are compared as they are. The decoder never gives it.
-pub(super) const ASSEMBLY: Mnemonic = Mnemonic::Db;
 
 #[rustfmt::skip]
 const REGISTERS: [[Register; 16]; 5] = {
@@ -32,29 +28,6 @@ const X87_REGISTERS: [Register; 8] = {
     use Register::*;
     [ST0, ST1, ST2, ST3, ST4, ST5, ST6, ST7]
 };
-
-/// The decoder's mnemonic for each opcode: without a condition at 16, and with one at its number. They go by name.
-static MNEMONICS: LazyLock<Vec<[Mnemonic; 17]>> = LazyLock::new(|| {
-    let mut table = vec![[Mnemonic::INVALID; 17]; Op::ALL.len()];
-    let mut name = String::new();
-    for mnemonic in Mnemonic::values() {
-        name.clear();
-        write!(name, "{mnemonic:?}").expect("a string takes any text");
-        name.make_ascii_lowercase();
-        if let Some(op) = Op::from_name(&name) {
-            table[op as usize][16] = mnemonic;
-        }
-        for (op, stem) in [(Op::Jcc, "j"), (Op::Setcc, "set"), (Op::Cmovcc, "cmov")] {
-            let Some(suffix) = name.strip_prefix(stem) else { continue };
-            if let Some(cond) = Cond::ALL.into_iter().find(|cond| cond.name() == suffix) {
-                table[op as usize][cond as usize] = mnemonic;
-            }
-        }
-    }
-    table[Op::TailCall as usize][16] = Mnemonic::Jmp;
-    table[Op::Assembly as usize][16] = ASSEMBLY;
-    table
-});
 
 /// Whether the immediate of `op` is a signed number as wide as its first argument. Any other is an unsigned byte.
 #[inline]
@@ -104,7 +77,7 @@ impl Shape {
     /// The shape of `instr`, unless it names something that the machine lacks.
     #[inline(always)]
     pub fn of(instr: &Instr<Reg>) -> Option<Self> {
-        let mnemonic = MNEMONICS[instr.op as usize][instr.cond.map_or(16, |cond| cond as usize)];
+        let mnemonic = super::mnemonics::of(instr.op, instr.cond)?;
         let mut args = [Field::None; 3];
         for (field, arg) in args.iter_mut().zip(&instr.args) {
             *field = match *arg {
@@ -120,7 +93,7 @@ impl Shape {
         }
         let address = &instr.address;
         let whole = |reg: Option<Reg>| reg.map_or(Some(Register::None), |reg| register(reg, Size::Qword));
-        (mnemonic != Mnemonic::INVALID).then_some(Self {
+        Some(Self {
             mnemonic,
             locked: instr.access == Access::Locked,
             args,

@@ -68,7 +68,7 @@ impl Flow {
             let entering: f32 = self.incoming.get(block.index()).iter().map(|edge| self.edge_freq[edge.index()]).sum();
             let trips = if self.nodes[block.index()].is_header { TRIPS } else { 1.0 };
             let (depth, edges) = (self.depth[block.index()], problem.blocks[block.index()].edges.range());
-            let most = FREQ_BY_DEPTH[(depth as usize).min(FREQ_BY_DEPTH.len() - 1)];
+            let most = freq_at(depth);
             let freq = (trips * if block == ENTRY { 1.0 } else { entering }).clamp(LEAST_SHARE * most, most);
             let odds = |edge: usize| if self.depth[problem.edges[edge].target.index()] < depth { 1.0 } else { TRIPS };
             let each = freq / edges.clone().map(odds).sum::<f32>();
@@ -186,11 +186,16 @@ impl Flow {
         self.freq.clear();
         self.freq.extend(problem.blocks.iter().zip(&self.depth).map(|(block, &depth)| match block.freq {
             Some(freq) => freq.clamp(FREQ_RANGE.0, FREQ_RANGE.1),
-            None => FREQ_BY_DEPTH[(depth as usize).min(FREQ_BY_DEPTH.len() - 1)],
+            None => freq_at(depth),
         }));
         // An edge cannot run more often than either of its ends, and the problem tells no more than that.
         self.edge_freq.clear();
         let ends = self.sources.iter().zip(&problem.edges);
         self.edge_freq.extend(ends.map(|(source, edge)| self.freq[source.index()].min(self.freq[edge.target.index()])));
     }
+}
+
+/// How often a block in this many loops is taken to run, if nothing else is known.
+fn freq_at(depth: u32) -> f32 {
+    FREQ_BY_DEPTH[(depth as usize).min(FREQ_BY_DEPTH.len() - 1)]
 }

@@ -17,7 +17,8 @@ enum Visit {
 
 fn walk(function: &Function, mut visit: impl FnMut(Visit)) {
     let mut seen = vec![false; function.blocks.len()];
-    let mut stack = vec![(Block(0), function.successors(Block(0)).iter())];
+    let mut stack = Vec::with_capacity(seen.len().min(64));
+    stack.push((Block(0), function.successors(Block(0)).iter()));
     seen[0] = true;
     visit(Visit::Enter { block: Block(0), parent: Block(0) });
     while let Some((parent, successors)) = stack.last_mut() {

@@ -52,6 +52,11 @@ impl Function {
         self.instructions = instructions;
     }
 
+    /// The block that holds `inst`.
+    pub fn block_of(&self, inst: Inst) -> Block {
+        Block::new(self.blocks.partition_point(|block| block.end <= inst.0))
+    }
+
     /// Each instruction with its block, in order.
     pub fn places(&self) -> impl Iterator<Item = (Block, Inst)> {
         self.all_blocks().flat_map(|block| self.insts(block).map(move |inst| (block, inst)))

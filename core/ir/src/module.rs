@@ -298,10 +298,9 @@ impl Module {
     /// The operation that an instruction stands for, if it is a call of a reserved name.
     #[inline]
     pub fn builtin_of(&self, function: &Function, inst: Inst) -> Option<Builtin> {
-        match (function[inst].op, function.operands(inst).first().and_then(|&callee| function.constant(callee))) {
-            (Op::Call(_), Some(Constant::Symbol(symbol, 0))) => self.builtin(symbol),
-            _ => None,
-        }
+        let Op::Call(_) = function[inst].op else { return None };
+        let Constant::Symbol(symbol, 0) = function.constant(*function.operands(inst).first()?)? else { return None };
+        self.builtin(symbol)
     }
 
     /// Whether a call has the name and the types of the C library's `sqrt` or `sqrtf`, and is free to be a branch.

@@ -59,6 +59,8 @@ pub(crate) fn read<'text>(
     function.constants.reserve(estimate);
     function.blocks.reserve(estimate / 4);
     function.targets.reserve(estimate / 2);
+    function.calls.reserve(estimate / 8);
+    function.passing.reserve(estimate / 2);
     let mut body = Body {
         text: Parser::new(text.cursor, context, module, refusals),
         function,

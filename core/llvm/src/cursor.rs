@@ -99,7 +99,12 @@ impl<'text> Cursor<'text> {
 
     #[inline(never)]
     fn skip_blanks(&mut self, mut position: usize) {
-        let bytes = self.text.as_bytes();
+                let bytes = self.text.as_bytes();
+        // As LLVM indents an instruction.
+        if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z']) = bytes.get(position..position + 4) {
+            (self.line, self.position) = (self.line + 1, position + 3);
+            return;
+        }
         while let Some(&byte) = bytes.get(position) {
             position += match byte {
                 b' ' | b'\t' | b'\r' => 1,

@@ -85,6 +85,19 @@ impl<'a> Nodes<'a> {
         }
     }
 
+    /// How many instructions a node has, apart from a plain jump.
+    pub fn size(&self, index: usize) -> u32 {
+        let mut size = 0;
+        self.walk(index, |step| size += u32::from(!self.is_silent(step)));
+        size
+    }
+
+    /// Whether that is 0, which a block's last instructions mostly rule out.
+    pub fn is_empty(&self, index: usize) -> bool {
+        let insts = self.function.problem.blocks.get(index).map_or(0..0, |block| block.insts.range());
+        insts.rev().all(|inst| self.is_silent(Step::Inst(Inst::new(inst)))) && self.size(index) == 0
+    }
+
     pub fn locations(&self, inst: Inst) -> &'a [Loc] {
         &self.solution.locations[self.function.problem.insts[inst.index()].operands.range()]
     }

@@ -50,6 +50,7 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
     if frame.pushes.is_empty() && frame.size == 0 {
         return events;
     }
+    events.reserve(6 * frame.pushes.len() + 4);
     let step = |state, block, code: &Instr<Reg>| advance(state, code, frame, frame_pointer, block);
     let writes_frame_register = |code: &Instr<Reg>| matches!(code.args[0], Arg::Reg(RBP | R11, _));
     let is_elaborate = frame_pointer || has_probe_loop(frame) || !frame.vector_saves.is_empty();
@@ -62,7 +63,8 @@ pub(crate) fn describe(listing: &Listing, frame: &Frame, frame_pointer: bool) ->
     let mut is_quiet = vec![false; listing.blocks.len()];
     let entry = State { base: RSP, depth: 8, saved: 0 };
     let mut entries = vec![None; listing.blocks.len()];
-    let mut pending = vec![(0, entry)];
+    let mut pending = Vec::with_capacity(listing.blocks.len());
+    pending.push((0, entry));
     while let Some((block, mut state)) = pending.pop() {
         if entries[block as usize].is_some() {
             continue;

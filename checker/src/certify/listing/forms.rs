@@ -242,7 +242,15 @@ fn realize(shape: &Shape) -> Option<Instruction> {
 fn draft(shape: &Shape, code: Code, immediate: OpKind) -> Option<Instruction> {
     let mut draft = Instruction::default();
     draft.set_code(code);
-    if draft.op_count() as usize != shape.arity() {
+    // To try an encoding of another size would only cost time.
+    let sizes = shape.args.map(|field| match field {
+        Field::Reg(register) => register.is_gpr().then(|| register.size()),
+        Field::Mem(bytes) => Some(bytes.into()),
+        _ => Some(0),
+    });
+    let has_size = sizes.contains(&None)
+        || [0].into_iter().chain(sizes.into_iter().flatten()).any(|it| it == draft.memory_size().size());
+    if draft.op_count() as usize != shape.arity() || !has_size {
         return None;
     }
     draft.set_has_lock_prefix(shape.locked);

@@ -17,7 +17,8 @@ use crate::Finding;
 use crate::audit::{self, Auditor, Fact};
 use crate::certify::expected::{ExpectedCode, Transfer};
 use crate::certify::fault::{Checked, ensure, reject};
-use crate::certify::shape::{ASSEMBLY, DECODER_OPTIONS, Field, Shape};
+use crate::certify::mnemonics::ASSEMBLY;
+use crate::certify::shape::{DECODER_OPTIONS, Field, Shape};
 
 /// More bytes than the alignment of a block can take.
 const MOST_PADDING: u64 = 128;

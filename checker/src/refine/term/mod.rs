@@ -14,16 +14,16 @@ mod formulas;
 mod linear;
 mod logic;
 mod show;
+mod table;
 mod wide;
 mod wiring;
 
 use std::cell::{Cell, RefCell};
-use std::collections::hash_map::Entry;
-use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use float::{relation, significand_bits};
+use table::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Term(u32);
@@ -158,8 +158,7 @@ struct Stored {
 #[derive(Default)]
 pub(super) struct Terms {
     stored: RefCell<Vec<Stored>>,
-    /// By print and width. A key that is taken by another term sends the search on to the next key.
-    table: RefCell<FxHashMap<u64, Term>>,
+    table: RefCell<Table>,
     /// Spare buffers for lists of pieces.
     spare: RefCell<Vec<Vec<Term>>>,
     /// The last two terms that could not be shown equal, for messages.
@@ -245,13 +244,7 @@ impl Terms {
         self.stored.get_mut().clear();
         self.unequal.set(None);
         *self.twins.get_mut() = FxHashMap::default();
-        let table = self.table.get_mut();
-        // Clearing costs the capacity, which one huge function would leave behind for all the small ones.
-        if table.capacity() > 8 * expected + 256 {
-            *table = FxHashMap::default();
-        }
-        table.clear();
-        table.reserve(expected);
+        self.table.get_mut().reset(expected);
     }
 
     pub fn len(&self) -> usize {
@@ -299,7 +292,6 @@ impl Terms {
     }
 
     /// `bits`, cut or zero-extended to `width`.
-    #[inline]
     pub fn number(&self, bits: u64, width: u32) -> Term {
         if width > 64 || width == 0 {
             return self.words(&[bits], width);
@@ -374,39 +366,6 @@ impl Terms {
         let mut laws = self.take_laws();
         laws.push(name);
         self.laws.set(Some(laws));
-    }
-
-    #[inline]
-    fn print(&self, node: Node, width: u32) -> u64 {
-        let of = |term: Term| self.stored.borrow()[term.index()].print;
-        match node {
-            Node::Number(bits) => signed(bits, width) as u64,
-            Node::Add(a, b) => of(a).wrapping_add(of(b)),
-            Node::Scale(a, factor) => of(a).wrapping_mul(factor as u64),
-            _ => {
-                // The hash is nearly linear in the numbers of the operands, and a print must not be.
-                let hash = FxBuildHasher.hash_one((node, width)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                hash ^ hash >> 29
-            }
-        }
-    }
-
-    /// The term for `node`, which is new unless there is one that is the same, or the same sum.
-    #[inline]
-    fn make(&self, node: Node, width: u32) -> Term {
-        let print = self.print(node, width);
-        let mut key = print.wrapping_add(u64::from(width) << 47);
-        loop {
-            let found = match self.table.borrow_mut().entry(key) {
-                Entry::Occupied(entry) => *entry.get(),
-                Entry::Vacant(entry) => return *entry.insert(self.push(Stored { node, width, print, is_held: false })),
-            };
-            let other = self.stored.borrow()[found.index()];
-            if other.width == width && (other.node == node || other.print == print && self.is_sum_of(node, found)) {
-                return found;
-            }
-            key = key.wrapping_add(0x51_7cc1_b727_220b);
-        }
     }
 
     #[inline]

@@ -167,16 +167,17 @@ impl Machine<'_> {
     fn branch_out(&mut self, reached: Term, paths: &mut Vec<Path>, exits: &mut Vec<Exit>) -> Checked {
         let t = self.t;
         let mut edges = self.edges();
-        let choices = match (self.code.op, self.code.args[0]) {
+        let (direct, computed) = match (self.code.op, self.code.args[0]) {
             (Op::Jcc, _) => {
                 let condition = self.condition()?;
-                vec![(condition, edges.next()), (t.not(condition), edges.next())]
+                ([Some((condition, edges.next())), Some((t.not(condition), edges.next()))], Vec::new())
             }
-            (_, Arg::None) => vec![(t.bit(true), edges.next())],
-            _ => self.computed_choices()?,
+            (_, Arg::None) => ([Some((t.bit(true), edges.next())), None], Vec::new()),
+            _ => ([None; 2], self.computed_choices()?),
         };
-        for (choice, edge) in choices {
-            let (condition, defined) = (t.and(reached, choice), self.trail.as_ref().map_or(0, Vec::len));
+        for (choice, edge) in direct.into_iter().flatten().chain(computed) {
+            let condition = if t.as_number(reached) == Some(1) { choice } else { t.and(reached, choice) };
+            let defined = self.trail.as_ref().map_or(0, Vec::len);
             match edge {
                 _ if t.as_number(condition) == Some(0) => {}
                 Some(edge) if !self.kept.starts[self.target(edge).index()] => {
@@ -185,7 +186,7 @@ impl Machine<'_> {
                 _ => exits.push(Exit {
                     condition,
                     edge,
-                    arguments: edge.iter().flat_map(|&it| self.arguments(it)).collect(),
+                    arguments: edge.map_or(Vec::new(), |edge| self.arguments(edge).collect()),
                 }),
             }
         }

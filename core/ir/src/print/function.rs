@@ -211,7 +211,7 @@ impl Body<'_, '_> {
     }
 
     fn phi(&self, line: &mut String, inst: Inst) {
-        let (function, to) = (self.function, self.block_of(inst));
+        let (function, to) = (self.function, self.function.block_of(inst));
         put!(self, line; " ", function.ty(function.result(inst)));
         for (position, (&value, &from)) in function.operands(inst).iter().zip(function.targets(inst)).enumerate() {
             let invoke = self.printer.module.invoke(function, from);
@@ -219,10 +219,6 @@ impl Body<'_, '_> {
             put!(self, line; if position == 0 { " [ " } else { ", [ " }, value);
             put!(self, line; if is_tail { ", %r" } else { ", %b" }, i64::from(from.0), " ]");
         }
-    }
-
-    fn block_of(&self, inst: Inst) -> Block {
-        Block::new(self.function.blocks.partition_point(|span| span.end <= inst.0))
     }
 
     fn landing_pad(&self, pad: &LandingPad) -> String {
@@ -376,7 +372,7 @@ impl Body<'_, '_> {
         }
         if let Some(builtin) = self.printer.module.builtin_of(function, inst) {
             if builtin == Builtin::LandingPad
-                && let Some(pad) = self.printer.module.landing_pad(function, self.block_of(inst))
+                && let Some(pad) = self.printer.module.landing_pad(function, self.function.block_of(inst))
             {
                 return self.landing_pad(&pad);
             }

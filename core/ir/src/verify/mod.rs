@@ -174,7 +174,8 @@ impl Verifier<'_> {
 
     fn dominance(&self, dominators: &Dominators) -> Result<()> {
         let function = self.function;
-        let homes: Vec<_> = function.places().map(|(block, _)| block).collect();
+        let mut homes = Vec::with_capacity(function.instructions.len());
+        function.all_blocks().zip(&function.blocks).for_each(|(block, span)| homes.resize(span.end as usize, block));
         for block in function.all_blocks().filter(|&block| dominators.is_reachable(block)) {
             for inst in function.insts(block) {
                 let is_phi = matches!(function[inst].op, Op::Phi);

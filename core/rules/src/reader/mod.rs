@@ -48,7 +48,16 @@ impl ReadError {
 struct Entry<'a> {
     name: Option<&'a str>,
     line: u32,
-    tokens: Vec<Token<'a>>,
+    /// Its text after the name, without comments, each part with its line.
+    parts: Vec<(&'a str, u32)>,
+}
+
+impl<'a> Entry<'a> {
+    fn tokens(&self) -> Result<Vec<Token<'a>>, ReadError> {
+        let mut tokens = Vec::new();
+        self.parts.iter().try_for_each(|&(text, line)| tokens::scan(text, line, &mut tokens))?;
+        Ok(tokens)
+    }
 }
 
 /// Reads the rules in `text`.
@@ -59,7 +68,8 @@ pub fn read(text: &str) -> Result<Vec<Rule<'_>>, ReadError> {
     let (mut rules, mut forms) = (Vec::new(), 0);
     let mut choices = Vec::new();
     let mut names = HashSet::new();
-    for Entry { name, line, tokens } in entries(text)? {
+    for entry in entries(text)? {
+        let (name, line, tokens) = (entry.name, entry.line, entry.tokens()?);
         match name {
             None => Choice::read(&tokens, line)?.add_to(&mut choices, line)?,
             Some(name) if names.insert(name) => {
@@ -91,7 +101,7 @@ impl<'a> Unread<'a> {
         for entry in entries(text)? {
             match entry.name {
                 Some(name) => drop(rules.insert(name, (entry, OnceLock::new()))),
-                None => choices.push(Choice::read(&entry.tokens, entry.line)?),
+                None => choices.push(Choice::read(&entry.tokens()?, entry.line)?),
             }
         }
         Ok(Self { rules, choices: Mutex::new(choices) })
@@ -100,7 +110,9 @@ impl<'a> Unread<'a> {
     /// The rule of this name, if it is well formed.
     pub fn rule(&self, name: &str) -> Option<&Rule<'a>> {
         let (name, (entry, known)) = self.rules.get_key_value(name)?;
-        known.get_or_init(|| rule(name, entry.line, &entry.tokens, &mut *self.choices.lock().ok()?).ok()).as_ref()
+        known
+            .get_or_init(|| rule(name, entry.line, &entry.tokens().ok()?, &mut *self.choices.lock().ok()?).ok())
+            .as_ref()
     }
 }
 
@@ -118,10 +130,10 @@ fn entries(text: &str) -> Result<Vec<Entry<'_>>, ReadError> {
             (name, text) = head(text).ok_or_else(|| {
                 ReadError::new(line, "expected `let`, or a rule's name and `:`; indent a line that continues a rule")
             })?;
-            entries.push(Entry { name, line, tokens: Vec::new() });
+            entries.push(Entry { name, line, parts: Vec::new() });
         }
         let entry = entries.last_mut().ok_or_else(|| ReadError::new(line, "an indented line continues no rule"))?;
-        tokens::scan(text, line, &mut entry.tokens)?;
+        entry.parts.push((text, line));
     }
     Ok(entries)
 }

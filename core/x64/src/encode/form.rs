@@ -115,7 +115,7 @@ fn choose(code: &Instr<Reg>) -> Option<(Code, OpKind)> {
         Op::Call => Call_rm64,
         Op::Jmp | Op::TailCall if first == Arg::Target => Jmp_rel32_64,
         Op::Jmp | Op::TailCall => Jmp_rm64,
-        Op::Jcc => table::JUMP_IF[code.cond? as usize][1],
+        Op::Jcc => table::JUMP_IF[code.cond? as usize],
         Op::Setcc => table::SET[code.cond? as usize],
         Op::Cmovcc => *table::MOVE_IF[code.cond? as usize].get((size_of(first)? as usize).checked_sub(1)?)?,
         Op::Ret => Retnq,

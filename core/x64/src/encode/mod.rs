@@ -11,7 +11,7 @@ mod table;
 use std::cell::RefCell;
 use std::ops::Range;
 
-use iced_x86::{Code, Encoder, Instruction};
+use iced_x86::Encoder;
 use regcert_model::Reg;
 use regcert_model::source::Position;
 use regcert_model::x64::{Anchor, Arg, Cond, Frame, Instr, Listing, MachineFunction, Op, Relocation};
@@ -129,8 +129,10 @@ fn encode_with(
     let mut events = unwind::describe(listing, frame, function.frame_pointer).into_iter().peekable();
     let (mut blocks, mut length) = (Vec::with_capacity(listing.blocks.len()), 0);
     // The block of each fixup and of each unwind rule, whose offsets are within the bodies at first.
-    let (mut fixup_blocks, mut rule_blocks, mut relocation_blocks) = (Vec::new(), Vec::new(), Vec::new());
-    let mut position_blocks = Vec::new();
+    let (mut fixup_blocks, mut rule_blocks) =
+        (Vec::with_capacity(listing.code.len() / 4), Vec::with_capacity(events.len()));
+    let (mut relocation_blocks, mut position_blocks) = (Vec::new(), Vec::new());
+    encoded.unwind.reserve_exact(events.len());
     for (index, data) in (0..).zip(&listing.blocks) {
         let mut block = Block { body: (length, length), last: 0, jumps: [None; 2], is_aligned: false, start: 0 };
         for (done, code) in (0..).zip(&listing.code[data.code.range()]) {
@@ -209,7 +211,7 @@ fn encode_with(
     };
     aligned_blocks(aligned, frame).filter(may_pad).for_each(|block| blocks[block].is_aligned = true);
     let total = relax(&mut blocks);
-    encoded.bytes = join(&bodies, &blocks, total)?;
+    encoded.bytes = join(&bodies, &blocks, total);
 
     let moved = |offset: u32, block: u32| offset - blocks[block as usize].body.0 + blocks[block as usize].start;
     for (fixup, block) in encoded.fixups.iter_mut().zip(fixup_blocks) {
@@ -260,22 +262,26 @@ fn relax(blocks: &mut [Block]) -> u32 {
 }
 
 /// Puts the padding, the bodies and the jumps together.
-fn join(bodies: &[u8], blocks: &[Block], total: u32) -> Result<Vec<u8>, Error> {
-    let (mut encoder, mut bytes) = (Encoder::new(64), Vec::with_capacity(total as usize));
+fn join(bodies: &[u8], blocks: &[Block], total: u32) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(total as usize);
     for block in blocks {
         while let padding @ 1.. = block.start as usize - bytes.len() {
             bytes.extend_from_slice(NOPS[padding.min(NOPS.len() - 1)]);
         }
         bytes.extend_from_slice(&bodies[block.body.0 as usize..block.body.1 as usize]);
         for jump in block.jumps.iter().flatten() {
-            let codes = jump.cond.map_or([Code::Jmp_rel8_64, Code::Jmp_rel32_64], |cond| table::JUMP_IF[cond as usize]);
-            let (here, target) = (bytes.len() as u64, blocks[jump.target as usize].start.into());
-            encoder.set_buffer(bytes);
-            Instruction::with_branch(codes[usize::from(jump.is_long)], target)
-                .and_then(|jump| encoder.encode(&jump, here))
-                .map_err(|error| Error::NoEncoding(error.to_string()))?;
-            bytes = encoder.take_buffer();
+            let end = bytes.len() as u32 + jump.length();
+            let distance @ [low, ..] = blocks[jump.target as usize].start.wrapping_sub(end).to_le_bytes();
+            match (jump.cond.map(|cond| cond as u8), jump.is_long) {
+                (None, false) => bytes.extend([0xeb, low]),
+                (Some(cond), false) => bytes.extend([0x70 + cond, low]),
+                (None, true) => bytes.push(0xe9),
+                (Some(cond), true) => bytes.extend([0x0f, 0x80 + cond]),
+            }
+            if jump.is_long {
+                bytes.extend(distance);
+            }
         }
     }
-    Ok(bytes)
+    bytes
 }

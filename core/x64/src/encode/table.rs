@@ -290,22 +290,22 @@ pub(super) const MOVE_IF: [[Code; 3]; 16] = [
     [Cmovg_r16_rm16, Cmovg_r32_rm32, Cmovg_r64_rm64],
 ];
 
-/// By condition: short and near.
-pub(super) const JUMP_IF: [[Code; 2]; 16] = [
-    [Jo_rel8_64, Jo_rel32_64],
-    [Jno_rel8_64, Jno_rel32_64],
-    [Jb_rel8_64, Jb_rel32_64],
-    [Jae_rel8_64, Jae_rel32_64],
-    [Je_rel8_64, Je_rel32_64],
-    [Jne_rel8_64, Jne_rel32_64],
-    [Jbe_rel8_64, Jbe_rel32_64],
-    [Ja_rel8_64, Ja_rel32_64],
-    [Js_rel8_64, Js_rel32_64],
-    [Jns_rel8_64, Jns_rel32_64],
-    [Jp_rel8_64, Jp_rel32_64],
-    [Jnp_rel8_64, Jnp_rel32_64],
-    [Jl_rel8_64, Jl_rel32_64],
-    [Jge_rel8_64, Jge_rel32_64],
-    [Jle_rel8_64, Jle_rel32_64],
-    [Jg_rel8_64, Jg_rel32_64],
+/// By condition.
+pub(super) const JUMP_IF: [Code; 16] = [
+    Jo_rel32_64,
+    Jno_rel32_64,
+    Jb_rel32_64,
+    Jae_rel32_64,
+    Je_rel32_64,
+    Jne_rel32_64,
+    Jbe_rel32_64,
+    Ja_rel32_64,
+    Js_rel32_64,
+    Jns_rel32_64,
+    Jp_rel32_64,
+    Jnp_rel32_64,
+    Jl_rel32_64,
+    Jge_rel32_64,
+    Jle_rel32_64,
+    Jg_rel32_64,
 ];

@@ -30,8 +30,7 @@ pub struct Arranged {
 /// The pieces that the entry reaches, in the order found.
 struct Graph<'a> {
     nodes: &'a Nodes<'a>,
-    /// By node: how many instructions it has, apart from a plain jump.
-    sizes: Vec<u32>,
+
     /// By node: whether it is listed even if it is empty.
     is_kept: Vec<bool>,
     bare_shares: Vec<f32>,
@@ -77,12 +76,6 @@ pub fn arrange(selected: &Selected, solution: &Solution, frame: &Frame) -> Arran
 
 impl<'a> Graph<'a> {
     fn new(nodes: &'a Nodes<'a>, frame: &Frame, edge_frequencies: &[f32]) -> Self {
-        let size = |node| {
-            let mut size = 0;
-            nodes.walk(node, |step| size += u32::from(!nodes.is_silent(step)));
-            size
-        };
-        let sizes: Vec<_> = (0..nodes.len()).map(size).collect();
         // Every cycle has an edge that leads back, so keeping its target lets no search go round for ever.
         let mut is_kept = vec![false; nodes.len()];
         is_kept[0] = true;
@@ -90,10 +83,9 @@ impl<'a> Graph<'a> {
             let targets = nodes.successors(block).map(|edge| nodes.successors(edge).start);
             targets.filter(|&target| target <= block).for_each(|target| is_kept[target] = true);
         }
-        let bare_shares = wrap::bare_shares(nodes, frame, &sizes, edge_frequencies);
+        let bare_shares = wrap::bare_shares(nodes, frame, edge_frequencies);
         Self {
             nodes,
-            sizes,
             is_kept,
             bare_shares,
             found: vec![[None; 3]; nodes.len()],
@@ -113,7 +105,8 @@ impl<'a> Graph<'a> {
             false => Stage::Prologue,
         };
         let mut node = start;
-        while self.found[node][stage(self, node) as usize].is_none() && self.sizes[node] == 0 && !self.is_kept[node] {
+        while self.found[node][stage(self, node) as usize].is_none() && !self.is_kept[node] && self.nodes.is_empty(node)
+        {
             node = self.nodes.successors(node).start;
         }
         let last_stage = stage(self, node);
@@ -206,6 +199,8 @@ impl<'a> Graph<'a> {
         firsts[1..].sort_by_cached_key(|&first| {
             (chain(first).all(|piece| hottest[piece as usize] < COLD), ranks[first as usize])
         });
-        firsts.into_iter().flat_map(chain).collect()
+        let mut order = Vec::with_capacity(count);
+        order.extend(firsts.into_iter().flat_map(chain));
+        order
     }
 }

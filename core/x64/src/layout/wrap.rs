@@ -13,7 +13,7 @@ const ATTEMPTS: [usize; 6] = [1, 2, 3, 5, 8, 24];
 const PRICE_OF_SIZE: f32 = 0.04;
 
 /// For each node, the share of the function's calls that run it bare; 0 if it has no bare piece.
-pub(super) fn bare_shares(nodes: &Nodes, frame: &Frame, sizes: &[u32], edge_frequencies: &[f32]) -> Vec<f32> {
+pub(super) fn bare_shares(nodes: &Nodes, frame: &Frame, edge_frequencies: &[f32]) -> Vec<f32> {
     let prologue = frame.pushes.len() + frame.vector_saves.len() + usize::from(frame.size != 0);
     if prologue == 0 || nodes.function.frame_pointer || frame.size >= PAGE || needs_frame(nodes, 0) {
         return Vec::new();
@@ -33,7 +33,7 @@ pub(super) fn bare_shares(nodes: &Nodes, frame: &Frame, sizes: &[u32], edge_freq
         let mut entrances: Vec<_> =
             shares.iter().flat_map(|&(node, _)| nodes.successors(node)).filter(|&next| !is_bare(next)).collect();
         for entrance in &mut entrances {
-            if sizes[*entrance] == 0 && *entrance >= nodes.blocks() && !is_bare(nodes.successors(*entrance).start) {
+            if *entrance >= nodes.blocks() && nodes.is_empty(*entrance) && !is_bare(nodes.successors(*entrance).start) {
                 *entrance = nodes.successors(*entrance).start;
             }
         }
@@ -41,7 +41,7 @@ pub(super) fn bare_shares(nodes: &Nodes, frame: &Frame, sizes: &[u32], edge_freq
         entrances.dedup();
         // At worst all but the entry stands twice.
         let repeated: u32 =
-            shares.iter().filter(|bare| nodes.successors(bare.0).len() < 2).map(|bare| sizes[bare.0]).sum();
+            shares.iter().filter(|bare| nodes.successors(bare.0).len() < 2).map(|bare| nodes.size(bare.0)).sum();
         let growth = entrances.len().saturating_sub(1) * (prologue + 1) + repeated as usize;
         let gain = saved * 2.0 * prologue as f32 - PRICE_OF_SIZE * growth as f32;
         if gain > best.0 {

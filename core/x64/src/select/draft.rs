@@ -247,9 +247,10 @@ impl Draft {
         problem.edges.reserve_exact(self.edges.len());
         problem.params.reserve(self.lists.len() / 2);
         problem.args.reserve(self.lists.len());
-        problem.insts.reserve(items.len() - blocks);
-        problem.operands.reserve(self.operands.len());
-        self.function.code.reserve(items.len() - blocks);
+        // The places of the labels leave room for the copies that edges add.
+        problem.insts.reserve(items.len());
+        problem.operands.reserve(self.operands.len() + 2 * blocks);
+        self.function.code.reserve(items.len());
         let mut renumbered = vec![None; self.edges.len()];
         let mut frequencies = Vec::with_capacity(self.edges.len());
         // The comparison whose flags are still there, and need not be made again.
@@ -316,7 +317,8 @@ impl Draft {
                 _ => {}
             }
         }
-        let mut pending = vec![0];
+        let mut pending = Vec::with_capacity(self.labels.len());
+        pending.push(0);
         while let Some(label) = pending.pop() {
             let data: &mut LabelData = &mut self.labels[label];
             if data.block.replace(Block(0)).is_none() {
@@ -333,6 +335,9 @@ impl Draft {
     /// An argument must have its parameter's type, but may have been widened since, or be the low part of a wider one.
     fn narrow_arguments(&mut self, edge: usize) {
         let (problem, exit) = (&mut self.function.problem, &mut self.edges[edge].0);
+        if exit.args.is_empty() {
+            return;
+        }
         // Edges from several blocks may share a list, and a copy reaches only those of its own block.
         self.lists.extend_from_within(exit.args.range());
         exit.args = Span::new(self.lists.len() - exit.args.len(), self.lists.len());

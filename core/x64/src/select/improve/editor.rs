@@ -140,12 +140,8 @@ impl<'a> Editor<'a> {
         let phi = self.function.result(inst);
         let next = step(self, phi);
         self.set_operands(inst, &[first, next]);
-        self.function.set_targets(inst, &[self.block_of(self.before), latch]);
+        self.function.set_targets(inst, &[self.function.block_of(self.before), latch]);
         (phi, next)
-    }
-
-    fn block_of(&self, inst: Inst) -> Block {
-        Block::new(self.function.blocks.partition_point(|block| block.end <= inst.0))
     }
 
     /// Gives the load or the store `inst` the address `table + index * scale`.
@@ -192,7 +188,7 @@ impl<'a> Editor<'a> {
             let ((phi, next), kept) = (counters[mode.counter], plan.counters[mode.counter]);
             // Once a counter has stepped, its old value would take a second register.
             let has_stepped = kept.old.and(self.function.defining(next)).is_some_and(|step| {
-                let (home, block) = (self.block_of(step), self.block_of(inst));
+                let (home, block) = (self.function.block_of(step), self.function.block_of(inst));
                 if home == block { step < inst } else { home == header }
             });
             let behind = if has_stepped { kept.series.step.wrapping_mul(-mode.scale) } else { 0 };

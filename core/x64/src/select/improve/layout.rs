@@ -42,17 +42,22 @@ pub(super) fn lay_out(
     placed.sort_by_key(|&(next, _)| next);
 
     // The blocks in reverse postorder, so that backward each use comes before its definition, but for those of phis.
-    let (mut places, mut needs) = (Vec::with_capacity(is_alive.len()), vec![Need::Nowhere; function.values.len()]);
+    let (mut phis, mut others) = (Vec::new(), Vec::with_capacity(is_alive.len()));
+    let mut needs = vec![Need::Nowhere; function.values.len()];
     for &block in &loops.order {
-        let first = placed.partition_point(|&(next, _)| next.0 < function.blocks[block.index()].start);
-        let mut placed = placed[first..].iter().peekable();
+        let mut place =
+            |inst: Inst| if matches!(function[inst].op, Op::Phi) { &mut phis } else { &mut others }.push((block, inst));
+        let mut placed = &placed[placed.partition_point(|&(next, _)| next.0 < function.blocks[block.index()].start)..];
         for inst in function.insts(block) {
-            places.extend(std::iter::from_fn(|| placed.next_if(|it| it.0 == inst)).map(|it| (block, it.1)));
-            places.extend(is_alive[inst.index()].then_some((block, inst)));
+            while let Some((&(_, new), rest)) = placed.split_first().filter(|(first, _)| first.0 == inst) {
+                place(new);
+                placed = rest;
+            }
+            if is_alive[inst.index()] {
+                place(inst);
+            }
         }
     }
-    let (mut phis, mut others): (Vec<_>, Vec<_>) =
-        places.into_iter().partition(|&(_, inst)| matches!(function[inst].op, Op::Phi));
     for &(_, phi) in &phis {
         function
             .operands(phi)
@@ -82,11 +87,19 @@ pub(super) fn lay_out(
 
 /// By instruction: whether an effect depends on it.
 fn living(function: &Function) -> Vec<bool> {
-    let mut is_alive: Vec<_> = function.instructions.iter().map(|instruction| instruction.has_effect()).collect();
-    let mut pending: Vec<_> = (0..is_alive.len()).filter(|&inst| is_alive[inst]).map(Inst::new).collect();
-    while let Some(user) = pending.pop() {
-        let definitions = function.operands(user).iter().filter_map(|&operand| function.defining(operand));
-        pending.extend(definitions.filter(|inst| !std::mem::replace(&mut is_alive[inst.index()], true)));
+    let (mut is_alive, mut pending) = (vec![false; function.instructions.len()], Vec::new());
+    // Backward, most definitions are marked before their turn. Only those that stand after a use have to wait.
+    for turn in (0..is_alive.len()).rev().map(Inst::new) {
+        is_alive[turn.index()] |= function[turn].has_effect();
+        let mut next = is_alive[turn.index()].then_some(turn);
+        while let Some(user) = next {
+            for inst in function.operands(user).iter().filter_map(|&operand| function.defining(operand)) {
+                if !std::mem::replace(&mut is_alive[inst.index()], true) && inst > turn {
+                    pending.push(inst);
+                }
+            }
+            next = pending.pop();
+        }
     }
     is_alive
 }
