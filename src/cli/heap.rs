@@ -7,10 +7,16 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 
-/// Runs `work` in a pool of `jobs` such threads, or of one for each core.
+/// Runs `work` in a pool of `jobs` such threads, or of one for each core. This thread is one of them: if it is the only
+/// one, the C library's allocator takes no locks.
 pub fn in_pool<T: Send>(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
-    pool.start_handler(|_| ask_for_huge_pages()).build().context("cannot start the threads")?.install(work)
+    ask_for_huge_pages();
+    pool.start_handler(|_| ask_for_huge_pages())
+        .use_current_thread()
+        .build()
+        .context("cannot start the threads")?
+        .install(work)
 }
 
 /// glibc has no call for this. So it is told to keep what is freed, and is given back one large block with the advice.

@@ -284,7 +284,7 @@ impl Plan {
     /// The addresses in the sections that have these names, by rising priority.
     fn function_list(&self, file: &ElfFile64, names: &[&str], image: &[u8]) -> Vec<usize> {
         let mut lists = Vec::new();
-                let may_be_list = |section: &ElfSection64| section.size() != 0 && section.kind() != SectionKind::Text;
+        let may_be_list = |section: &ElfSection64| section.size() != 0 && section.kind() != SectionKind::Text;
         for section in file.sections().filter(may_be_list) {
             let (Ok(name), Some(&start)) = (section.name(), self.sections.get(&section.index())) else { continue };
             let (base, priority) = match name.rsplit_once('.') {

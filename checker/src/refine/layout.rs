@@ -60,7 +60,8 @@ impl Layout {
     pub fn size(&self, ty: Type) -> u64 {
         match self.aggregate(ty) {
             Some(aggregate) => aggregate.size,
-            None => u64::from(ty.bits().div_ceil(8)).next_multiple_of(self.align(ty)),
+            // Every alignment is a power of two, which saves a division.
+            None => (u64::from(ty.bits().div_ceil(8)) + self.align(ty) - 1) & !(self.align(ty) - 1),
         }
     }
 

@@ -134,6 +134,10 @@ impl Type {
     /// The width of the whole value.
     #[inline]
     pub const fn bits(self) -> u32 {
+        if let Self::Int(bits) = self {
+            return bits as u32;
+        }
+
         let lane = match self.lane() {
             Lane::Int(bits) => bits as u32,
             Lane::Half => 16,

@@ -35,6 +35,18 @@ const IN_WORD: [bool; 256] = {
     table
 };
 
+/// Whether a byte is neither a blank nor the start of a comment.
+const STARTS_TOKEN: [bool; 256] = {
+    let mut table = [true; 256];
+    let mut byte = 0;
+    while byte <= b' ' {
+        table[byte as usize] = false;
+        byte += 1;
+    }
+    (table[b';' as usize], table[b'/' as usize]) = (false, false);
+    table
+};
+
 /// A place in the text.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'text> {
@@ -89,17 +101,16 @@ impl<'text> Cursor<'text> {
     pub fn advance(&mut self, length: usize) {
         let end = self.position + length;
         self.last_line = self.line;
-        let starts_token = |byte| byte > b' ' && byte != b';' && byte != b'/';
-        match self.text.as_bytes().get(end..end + 2) {
-            Some(&[b' ', next]) if starts_token(next) => self.position = end + 1,
-            Some(&[next, _]) if starts_token(next) => self.position = end,
+        match self.text.as_bytes().get(end..) {
+            Some(&[b' ', next, ..]) if STARTS_TOKEN[usize::from(next)] => self.position = end + 1,
+            Some(&[next, _, ..]) if STARTS_TOKEN[usize::from(next)] => self.position = end,
             _ => self.skip_blanks(end),
         }
     }
 
     #[inline(never)]
     fn skip_blanks(&mut self, mut position: usize) {
-                let bytes = self.text.as_bytes();
+        let bytes = self.text.as_bytes();
         // As LLVM indents an instruction.
         if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z']) = bytes.get(position..position + 4) {
             (self.line, self.position) = (self.line + 1, position + 3);
@@ -262,7 +273,7 @@ impl<'text> Cursor<'text> {
     }
 
     /// Reads a name that starts with `sigil`.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'text>> {
         if self.peek() != sigil {
             return Err(self.expected_byte("a name that starts with ", sigil));

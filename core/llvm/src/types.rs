@@ -51,6 +51,8 @@ impl Parser<'_, '_> {
             [b'i', b'3', b'2', b' ' | b',', ..] => self.took(3, Type::I32),
             [b'i', b'6', b'4', b' ' | b',', ..] => self.took(3, Type::I64),
             [b'i', b'8', b' ' | b',', ..] => self.took(2, Type::I8),
+            [b'i', b'1', b' ' | b',', ..] => self.took(2, Type::I1),
+            [b'i', b'1', b'6', b' ' | b',', ..] => self.took(3, Type::Int(16)),
             _ => self.base_type()?,
         };
         if matches!(self.rest(), [b'*' | b'(', ..] | [b'a', b'd', b'd', b'r', ..]) {

@@ -171,7 +171,7 @@ impl Frames {
     }
 
     /// Moves `state` past `instruction`, and says whether it may have changed.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, state: &mut State, instruction: &Instruction, has_frame_pointer: bool) -> Checked<bool> {
         let registers = [instruction.op0_register(), instruction.op1_register()];
         let matters =

@@ -7,6 +7,7 @@
 mod bdd;
 mod blast;
 mod cone;
+mod plain;
 mod ranges;
 
 use bdd::Diagrams;
@@ -60,8 +61,12 @@ impl Terms {
     /// conclusion the source's. If they all turn on one `subject`, all else in them is looked into.
     pub fn first_unfounded(&self, implications: &[(Term, Term)], subject: Option<Term>, size: usize) -> Option<usize> {
         let mut ranges = subject.and_then(|subject| Ranges::new(self, subject, RANGE_STEPS * size));
-        let mut is_open = |(premise, conclusion)| !ranges.as_mut().is_some_and(|it| it.implies(premise, conclusion));
+        let mut is_open = |(premise, conclusion)| match &mut ranges {
+            Some(ranges) => !ranges.implies(premise, conclusion),
+            None => !self.plainly_implies(premise, conclusion),
+        };
         let open: Vec<_> = (0..implications.len()).filter(|&index| is_open(implications[index])).collect();
+        open.first()?;
         let (premises, conclusions): (Vec<_>, Vec<_>) = open.iter().map(|&index| implications[index]).unzip();
         let unmet = |(&premise, &conclusion)| (self.and(premise, conclusion), premise);
         let pairs: Vec<_> = premises.iter().zip(&conclusions).map(unmet).collect();

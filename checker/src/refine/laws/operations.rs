@@ -92,13 +92,15 @@ const LOGIC: &[Operation] = operations! {
     "select-not", &[8], Shaped, |it| it.t.choose(it.t.not(it.c), it.a, it.b), "(= r (ite (= c #b1) b a))";
     // Whatever the decision procedure calls equal is so.
     "decided", &[1, 8], Shaped, |it| if it.t.same(it.a, it.b) { it.b } else { it.a }, "(= r a)";
-    "implied", &[8], Shaped, unmet_implications, "(= r #x00)";
+        "implied", &[8], Shaped, unmet_implications, "(= r #x00)";
+    "implied-plainly", &[1], Plain, unmet_connectives, "(= r #b0)";
 };
 
 const COMPARISONS: &[Operation] = operations! {
     "eq", ALL, Shaped, |it| it.compare(IntPredicate::Eq), "(= r (bit (= a b)))";
     "eq-moved", &[8, 64], Shaped, moved_test, "(= r (bit (= a b)))";
     "ult", ALL, Shaped, |it| it.compare(IntPredicate::Ult), "(= r (bit (bvult a b)))";
+        "ult-sum", &[8, 64], Plain, |it| it.t.below(it.t.add(it.a, it.b), it.b), "(= r (bit (bvult (bvadd a b) b)))";
     "slt", ALL, Shaped, |it| it.compare(IntPredicate::Slt), "(= r (bit (bvslt a b)))";
     "slt-biased", &[8, 64], Plain, biased_comparison, "(= r (bit (bvult a b)))";
     "slt-biased-lane", &[64], Plain, biased_lanes, "(= r (bit (bvult ((_ extract 63 32) a) ((_ extract 31 0) b))))";
@@ -293,6 +295,18 @@ fn unmet_implications(Case { t, a, b, .. }: Case<'_>) -> Term {
         Some(_) => t.bit(false),
     };
     t.join(premises.into_iter().flat_map(|premise| conclusions.map(|conclusion| (premise, conclusion))).map(unmet))
+}
+
+/// Whether any implication between connectives of the bits `a`, `b` and `c` is accepted, and fails.
+fn unmet_connectives(Case { t, a, b, c, .. }: Case<'_>) -> Term {
+    let grow = |terms: Vec<Term>, other| {
+        let connected = terms.iter().flat_map(|&it| [it, t.and(it, other), t.or(it, other), t.xor(it, other)]);
+        connected.flat_map(|it| [it, t.not(it)]).collect::<Vec<_>>()
+    };
+    let terms = grow(grow(vec![a], b), c);
+    let pairs = terms.iter().flat_map(|&premise| terms.iter().map(move |&conclusion| (premise, conclusion)));
+    let accepted = pairs.filter(|&pair| t.first_unfounded(&[pair], None, 1).is_none());
+    accepted.fold(t.bit(false), |any, (premise, conclusion)| t.or(any, t.and(premise, t.not(conclusion))))
 }
 
 /// An operation that the checker refuses comes out as an unknown, of which no claim holds.

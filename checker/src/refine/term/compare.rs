@@ -48,6 +48,14 @@ impl Terms {
             (Some(_), _) => self.not(self.below(b, self.offset(a, 1))),
             (_, Some(0)) => self.bit(false),
             (_, Some(1)) => self.is_zero(a),
+            // A sum is below one of its parts just if it is below the other.
+            (_, None)
+                if let Node::Add(first, second) = self.node(a)
+                    && second == b
+                    && first != b =>
+            {
+                return self.law("carry", self.below(a, first));
+            }
             _ => return self.trimmed_comparison(a, b, Node::Below, Self::below),
         };
         self.law("below-constant", simple)

@@ -383,8 +383,10 @@ impl Builder<'_> {
     }
 
     /// An argument that is any operand at all.
+    #[inline(always)]
     pub fn named(mut self, role: Role, register: Register, constraint: Constraint, size: Size) -> Self {
-        let narrower = [Type::I8, Type::I16, Type::I32].into_iter().find(|ty| ty.bytes() == size.bytes());
+        let narrower = [Type::I8, Type::I16, Type::I32].get(size as usize).copied();
+
         let read = narrower.filter(|ty| register.ty.is_int() && ty.bytes() < register.ty.bytes());
         let name = self.push(role, register.viewed_as(read.unwrap_or(register.ty)), constraint);
         self.arg(Arg::Reg(name, size))
@@ -413,6 +415,7 @@ impl Builder<'_> {
     }
 
     /// An input where x86 takes memory too.
+    #[inline(always)]
     pub fn source(mut self, source: impl Into<Source>, size: Size) -> Self {
         match source.into() {
             Source::Reg(input) => {
@@ -525,6 +528,7 @@ impl Builder<'_> {
         self
     }
 
+    #[inline(always)]
     pub fn emit(self) {
         let Self { draft, code, first, kind, clobbers, edges, is_pinned, .. } = self;
         let operands = Span::new(first, draft.operands.len());

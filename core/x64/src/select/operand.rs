@@ -48,6 +48,7 @@ pub(crate) fn move_op(ty: Type) -> Op {
 }
 
 impl<'a> Selection<'a> {
+    #[inline]
     pub(super) fn machine_type(&mut self, ty: ir::Type) -> Type {
         match ty {
             ir::Type::Int(1 | 8) => Type::I8,
@@ -58,11 +59,14 @@ impl<'a> Selection<'a> {
             ir::Type::Double => Type::F64,
             ir::Type::Fp80 => Type::V128,
             ir::Type::Vector(..) if ty.bits() == 128 => Type::V128,
-            _ => {
-                self.refuse(format!("the type {ty}"));
-                Type::I64
-            }
+            _ => self.refuse_type(ty),
         }
+    }
+
+    #[cold]
+    fn refuse_type(&mut self, ty: ir::Type) -> Type {
+        self.refuse(format!("the type {ty}"));
+        Type::I64
     }
 
     pub(super) fn type_of(&mut self, value: ir::Value) -> Type {
@@ -175,9 +179,13 @@ impl<'a> Selection<'a> {
     }
 
     /// The bits of `value`, if it is a constant other than an address. What is undefined is zero.
+    #[inline]
     pub(super) fn constant_bits(&self, value: ir::Value) -> Option<u128> {
-        let root = self.facts[value].root;
-        let bits = match self.ir.constant(root)? {
+        self.bits_of(value, self.ir.constant(self.facts[value].root)?)
+    }
+
+    fn bits_of(&self, value: ir::Value, constant: Constant) -> Option<u128> {
+        let bits = match constant {
             Constant::Bits(bits) => bits.into(),
             Constant::Undef | Constant::Poison => 0,
             Constant::Symbol(..) => return None,
@@ -185,7 +193,7 @@ impl<'a> Selection<'a> {
                 self.ir.words[words.range()].iter().rev().fold(0, |high, &word| high << 64 | u128::from(word))
             }
             Constant::Vector(lanes) => {
-                let width = self.ir.ty(root).scalar().bits();
+                let width = self.ir.ty(self.facts[value].root).scalar().bits();
                 let mut lanes = self.ir.operands[lanes.range()].iter().rev();
                 lanes.try_fold(0u128, |high, &lane| Some(high.unbounded_shl(width) | self.constant_bits(lane)?))?
             }
@@ -210,10 +218,11 @@ impl<'a> Selection<'a> {
     }
 
     /// The definition of `value`, for a use to fold: its operation, operands and instruction.
+    #[inline]
     pub(super) fn pattern(&self, value: ir::Value) -> Option<(ir::Op, &'a [ir::Value], Inst)> {
         let root = self.facts[value].root;
-        let (ty, root_ty) = (self.ir.ty(value), self.ir.ty(root));
-        let inst = self.ir.defining(root).filter(|_| ty == root_ty || (ty.bits() == 64 && !ty.is_vector()))?;
+        let is_whole = |ty: ir::Type| ty == self.ir.ty(root) || (ty.bits() == 64 && !ty.is_vector());
+        let inst = self.ir.defining(root).filter(|_| value == root || is_whole(self.ir.ty(value)))?;
         Some((self.ir[inst].op, self.ir.operands(inst), inst))
     }
 
