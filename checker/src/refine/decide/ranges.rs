@@ -20,6 +20,7 @@ pub(super) struct Ranges<'a> {
     root: Term,
     /// How many more terms may be looked at.
     steps: usize,
+    /// The sets of the chains of connectives so far.
     known: FxHashMap<(Term, bool), Rc<Set>>,
 }
 
@@ -54,17 +55,19 @@ impl<'a> Ranges<'a> {
 
     /// Where the bit `condition` may be `wanted`.
     fn where_is(&mut self, condition: Term, wanted: bool, depth: u32) -> Rc<Set> {
-        if let Some(known) = self.known.get(&(condition, wanted)) {
-            return known.clone();
-        }
-        let set = match self.t.node(condition) {
+        match self.t.node(condition) {
             _ if depth == MOST_DEPTH => Rc::new(self.everywhere()),
             Node::Not(opposite) => self.where_is(opposite, !wanted, depth + 1),
-            Node::Logic(op @ (Logic::And | Logic::Or), ..) => Rc::new(self.connected(condition, op, wanted, depth)),
+            Node::Logic(Logic::And | Logic::Or, ..) if let Some(known) = self.known.get(&(condition, wanted)) => {
+                known.clone()
+            }
+            Node::Logic(op @ (Logic::And | Logic::Or), ..) => {
+                let set = Rc::new(self.connected(condition, op, wanted, depth));
+                self.known.insert((condition, wanted), set.clone());
+                set
+            }
             _ => Rc::new(self.compared(condition, wanted)),
-        };
-        self.known.insert((condition, wanted), set.clone());
-        set
+        }
     }
 
     /// The same for a whole chain of one connective.

@@ -145,7 +145,7 @@ impl Type {
     /// The width of a scalar or a vector; 0 for any other type.
     #[inline]
     pub const fn bits(self) -> u32 {
-                match (self, self.lane()) {
+        match (self, self.lane()) {
             (Self::Int(bits), _) => bits as u32,
             (Self::Ptr, _) => 64,
             (_, Some(lane)) => lane.bits() * self.lanes() as u32,
