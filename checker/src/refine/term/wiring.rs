@@ -252,10 +252,6 @@ impl Terms {
 
     /// The same bits, which the laws treat as an unknown. What is built on them has one form, however they were made.
     pub fn sealed(&self, term: Term) -> Term {
-        let whole = if let Node::Slice(whole, _) = self.node(term) { whole } else { term };
-        if matches!(self.node(whole), Node::Unknown(_) | Node::Sealed(_)) {
-            return term;
-        }
         let sealed = self.make(Node::Sealed(term), self.width(term));
         self.hold(sealed);
         self.law("seal", sealed)

@@ -67,6 +67,14 @@ impl Walk<'_> {
         let (mut pending, mut holders) = (vec![(inst, depth)], Vec::new());
         for _ in 0..MOST_SEARCHED {
             let Some((inst, depth)) = pending.pop() else { break };
+            if let (Op::Load(_), &[address]) = (self.source[inst].op, self.source.operands(inst)) {
+                // A load of a promoted variable has no holders of its own.
+                let is_store = |&other: &Inst| {
+                    matches!(self.source[other].op, Op::Store(_))
+                        && self.source.operands(other).last() == Some(&address)
+                };
+                pending.extend((0..inst.0).rev().map(Inst).find(is_store).map(|store| (store, depth)));
+            }
             for &operand in self.source.operands(inst) {
                 let Operand::Value(value) = operand else { continue };
                 let own: Vec<_> = self.holders(value).collect();

@@ -86,7 +86,7 @@ impl Machine<'_> {
     /// Takes `edge`, and gives these terms to the parameters at its end.
     fn enter(&mut self, edge: Edge, terms: &[Term]) {
         let (function, target) = (self.function, self.target(edge));
-        function.problem.params_of(target).iter().zip(terms).for_each(|(&value, &term)| self.define(value, term));
+        function.problem.params_of(target).iter().zip(terms).for_each(|(&value, &term)| self.compute(value, term));
         self.go_to(target);
     }
 

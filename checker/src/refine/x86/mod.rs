@@ -21,7 +21,7 @@ use regcert_model::x64::{Instr, MachineFunction, Op, Virtual};
 use regcert_model::{Block, Edge, Inst, InstKind, Operand, Value};
 
 use super::library::Library;
-use super::term::{Memory, Place, Term, Terms};
+use super::term::{Memory, Node, Place, Term, Terms};
 use crate::certify::fault::{Checked, ensure};
 pub(super) use control::Exit;
 use flags::Flags;
@@ -100,7 +100,7 @@ pub(super) struct Buffers {
     pub labels: Vec<Place>,
     /// By block: whether it starts a block of the source.
     pub starts: Vec<bool>,
-    /// The values whose bits are sealed as they are defined, in order.
+    /// The values whose bits are sealed as they are computed, in order.
     pub seals: Vec<Holder>,
     /// The risks since the last effect.
     pub risks: Vec<Risk>,
@@ -249,7 +249,7 @@ impl<'a> Machine<'a> {
             Op::Copy => {
                 let (to, from) = (self.operands[0], self.operands[1]);
                 ensure!(to.role.writes() && !from.role.writes(), "source", "a copy names its result first");
-                self.define(to.value, self.input(from));
+                self.compute(to.value, self.input(from));
             }
             Op::Undef => {
                 // Link 1 lets an undefined value differ from place to place, and a term is one value.
@@ -294,23 +294,33 @@ impl<'a> Machine<'a> {
     /// Gives `value` the low bits of `term`, and junk above them.
     #[inline]
     pub fn define(&mut self, value: Value, term: Term) {
-        let term = self.t.pad(term, self.width_of(value));
-        self.kept.values[value.index()] =
-            Some(if self.kept.seals.is_empty() { term } else { self.sealed(value, term) });
+        self.kept.values[value.index()] = Some(self.t.pad(term, self.width_of(value)));
         if let Some(trail) = &mut self.trail {
             trail.push(value);
         }
+    }
+
+    /// The same for what the code has computed, which may be sealed.
+    #[inline]
+    fn compute(&mut self, value: Value, term: Term) {
+        self.define(value, if self.kept.seals.is_empty() { term } else { self.sealed(value, term) });
     }
 
     #[cold]
     fn sealed(&self, value: Value, term: Term) -> Term {
         let (t, seals) = (self.t, &self.kept.seals);
         let Ok(position) = seals.binary_search_by_key(&value, |holder| holder.value) else { return term };
-        let stride = seals[position].stride.into();
+        let (term, stride) = (t.pad(term, self.width_of(value)), seals[position].stride.into());
         let bits = t.gathered(term, seals[position].bits, stride);
         let spread = t.spread(bits, stride);
-        let is_whole = t.same(t.slice(term, 0, t.width(spread)), spread);
-        if is_whole { t.replace(term, 0, t.spread(t.sealed(bits), stride)) } else { term }
+        if !t.same(t.slice(term, 0, t.width(spread)), spread) {
+            return term;
+        }
+        // Junk is sealed too, but not an extension, which the code may count on.
+        let above = t.pieces(t.slice(term, t.width(spread), t.width(term) - t.width(spread)));
+        let is_junk = |piece| t.width(piece) != 0 && !matches!(t.node(piece), Node::Number(_) | Node::Fill(_));
+        let above = above.map(|piece| if is_junk(piece) { t.sealed(piece) } else { piece });
+        t.join([t.spread(t.sealed(bits), stride)].into_iter().chain(above))
     }
 
     /// Takes the term of `value` away, so that it equals nothing.

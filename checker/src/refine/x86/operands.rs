@@ -186,7 +186,7 @@ impl Machine<'_> {
     #[inline]
     fn define_register(&mut self, result: Operand, term: Term) {
         let clears = self.t.width(term) == 32 && result.ty == regcert_model::Type::I64;
-        self.define(result.value, if clears { self.t.zero_extend(term, 64) } else { term });
+        self.compute(result.value, if clears { self.t.zero_extend(term, 64) } else { term });
     }
 
     fn store(&mut self, value: Term) -> Checked {

@@ -26,7 +26,7 @@ pub(super) struct Fact {
 #[derive(Clone, Copy)]
 pub(super) struct Site {
     pub block: Block,
-    /// Two instructions have the same epoch if no effect on memory, and no start of a block, lies between them.
+    /// Two instructions have the same epoch if no effect on memory, no `alloca` and no start of a block lies between them.
     pub epoch: u32,
 }
 
@@ -87,7 +87,7 @@ impl Facts {
         for &block in &loops.order {
             for inst in function.insts(block) {
                 self.sites[inst.index()] = Site { block, epoch };
-                epoch += u32::from(function[inst].has_effect());
+                epoch += u32::from(function[inst].has_effect() || matches!(function[inst].op, Op::Alloca { .. }));
                 self.visit(function, inst);
             }
         }
