@@ -62,6 +62,7 @@ impl Terms {
         }
         let ((a, first), (b, second)) = (self.variable_and_constant(a), self.variable_and_constant(b));
         let variable = match (a, b) {
+            (Some(a), Some(b)) if a == b => Some(self.law("double", self.scale(a, 2))),
             (Some(a), Some(b)) => {
                 let sum = Node::Add(a.min(b), a.max(b));
                 if self.print(sum, width) == 0 {

@@ -1,6 +1,6 @@
 //! The witness's claims: that a machine value holds some of a source value.
 
-use regcert_model::source::{self, Inst, Instruction, Op};
+use regcert_model::source::{self, Inst, Instruction, Op, Operand};
 use regcert_model::x64::certificate::Holder;
 
 use super::Walk;
@@ -126,7 +126,17 @@ impl<'a> Walk<'a> {
         let Some(term) = adopted else { return self.differs(value) };
         self.set(value, if matches!(op, Op::Freeze) { self.t.defined(term) } else { term });
         let is_plain = matches!(op, Op::Binary(_) | Op::Cast(_) | Op::GetElementPtr(_) | Op::Select | Op::ICmp(_));
-        if is_plain && !self.is_reached(value) && self.t.width(term) <= 64 && !self.t.has_undefined(term) {
+        // An address that the code folds into its uses waits for its parts.
+        let is_awaited = |&operand| matches!(operand, Operand::Value(it) if self.kept.awaited[it.index()].is_some());
+        let has_to_wait = matches!(op, Op::GetElementPtr(_))
+            && self.holders(value).next().is_none()
+            && self.source.operands(inst).iter().any(is_awaited);
+        self.kept.appliers.resize(self.ir.applications.get_mut().len(), inst);
+        if is_plain
+            && (has_to_wait || !self.is_reached(value))
+            && self.t.width(term) <= 64
+            && !self.t.has_undefined(term)
+        {
             self.kept.awaited[value.index()] = Some(inst);
         }
         Ok(())

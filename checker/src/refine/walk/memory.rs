@@ -27,6 +27,7 @@ impl Walk<'_> {
     pub(super) fn forget_reads(&mut self) {
         self.kept.readable.clear();
         self.ir.applications.get_mut().clear();
+        self.kept.appliers.clear();
     }
 
     /// Notes that the source reads `size` bytes at `address`, which is aligned to `align`.
@@ -55,7 +56,11 @@ impl Walk<'_> {
         for &risk in &self.machine.kept.risks {
             match risk {
                 Risk::Load { address, size, needs_alignment } => self.check_load(address, size, needs_alignment)?,
-                Risk::Application(applied) => next_application = self.find_application(applied, next_application)? + 1,
+                Risk::Application(applied) => {
+                    let suspect = self.kept.appliers.get(next_application).copied().or(self.inst);
+                    let found = self.find_application(applied, next_application);
+                    next_application = found.inspect_err(|_| self.inst = suspect)? + 1;
+                }
             }
         }
         self.machine.kept.risks.clear();

@@ -60,6 +60,8 @@ pub(super) struct Buffers {
     entries: FxHashMap<(Inst, Block), u32>,
     /// The memory that the source has read since its last effect.
     readable: Vec<memory::Readable>,
+    /// The instruction of each division and call of a routine since then.
+    appliers: Vec<Inst>,
     operands: Vec<Typed>,
     exits: Vec<Exit>,
     /// The position of each type of exception among those of the code.
