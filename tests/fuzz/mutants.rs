@@ -155,6 +155,8 @@ fn a_mutant_that_is_passed_behaves_as_its_source() {
             }
             let program = plan.current().program(settings.abi, &[]);
             let (case, functions) = (Case { program, settings }, |text: &str| text.matches("\ndefine ").count());
+            // Or its mutants would count as caught.
+            regcert::compile(&case.program.text, &options).unwrap();
             options.tamper = Some(mutate);
             for mutant in 0..MUTANTS_OF_A_PROGRAM {
                 let seed = (number * MUTANTS_OF_A_PROGRAM + mutant) as u64;

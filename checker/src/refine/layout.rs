@@ -60,8 +60,11 @@ impl Layout {
     pub fn size(&self, ty: Type) -> u64 {
         match self.aggregate(ty) {
             Some(aggregate) => aggregate.size,
-            // Every alignment is a power of two, which saves a division.
-            None => (u64::from(ty.bits().div_ceil(8)) + self.align(ty) - 1) & !(self.align(ty) - 1),
+            None => {
+                // Every alignment is a power of two, which saves a division.
+                let mask = self.align(ty) - 1;
+                (u64::from(ty.bits().div_ceil(8)) + mask) & !mask
+            }
         }
     }
 

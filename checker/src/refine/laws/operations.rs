@@ -55,7 +55,7 @@ pub(super) const GROUPS: &[(&str, &[Operation])] = &[
 const WIRING: &[Operation] = operations! {
     "slice", NARROW, OneShaped, |it| it.t.slice(it.a, 3, 4), "(= r ((_ extract 6 3) a))";
     "rejoin", NARROW, OneShaped, |it| it.t.join(it.t.split(it.a, 3)), "(= r a)";
-        "seal", &[8, 64], OneShaped, |it| it.t.sealed(it.a), "(= r a)";
+    "seal", &[8, 64], OneShaped, |it| it.t.sealed(it.a), "(= r a)";
     "unseal", &[8, 64], OneShaped, |it| it.t.unsealed(it.t.sign_extend(it.t.sealed(it.a), 2 * it.width)), "(= r (sext a))";
     "join", ALL, Shaped, |it| it.t.join([it.a, it.b]), "(= r (concat b a))";
     "zext", ALL, OneShaped, |it| it.cast(CastOp::ZExt, it.int(), Type::Int(2 * it.width as u16)), "(= r (zext a))";
@@ -80,19 +80,19 @@ const SUMS: &[Operation] = operations! {
 const LOGIC: &[Operation] = operations! {
     "and", ALL, Shaped, |it| it.binary(BinaryOp::And), "(= r (bvand a b))";
     "or", ALL, Shaped, |it| it.binary(BinaryOp::Or), "(= r (bvor a b))";
-        "or-apart", NARROW, Plain, |it| it.t.or(it.t.scale(it.a, 8), it.t.zero_extend(it.t.slice(it.b, 0, 3), it.width)),
+    "or-apart", NARROW, Plain, |it| it.t.or(it.t.scale(it.a, 8), it.t.zero_extend(it.t.slice(it.b, 0, 3), it.width)),
         "(= r (bvor (bvshl a (bvadd one one one)) (bvand b (bvnot (bvshl (bvnot zero) (bvadd one one one))))))";
     "xor", ALL, Shaped, |it| it.binary(BinaryOp::Xor), "(= r (bvxor a b))";
     "and-pieces", &[8, 128], Shaped, |it| it.t.by_pieces(it.a, it.b, |a, b| it.t.and(a, b)), "(= r (bvand a b))";
     "select", ALL, Shaped, |it| it.t.choose(it.c, it.a, it.b), "(= r (ite (= c #b1) a b))";
     "slice-multiple", &[8, 64], Plain, |it| it.t.slice(it.t.scale(it.a, 48), 1, 3), "(= r #b000)";
-        "slice-even", &[8, 13], Plain, |it| it.t.slice(it.t.scale(it.a, -12), 3, 4), "(= r ((_ extract 4 1) (bvneg (bvadd a a a))))";
+    "slice-even", &[8, 13], Plain, |it| it.t.slice(it.t.scale(it.a, -12), 3, 4), "(= r ((_ extract 4 1) (bvneg (bvadd a a a))))";
     "blend", &[8, 32], Shaped, |it| it.t.xor(it.b, it.t.and(it.t.xor(it.a, it.b), it.t.fill(it.c, it.width))), "(= r (ite (= c #b1) a b))";
-        "blend-lane", &[64], Plain, blended_lane, "(= r ((_ extract 63 32) (ite (= c #b1) a b)))";
+    "blend-lane", &[64], Plain, blended_lane, "(= r ((_ extract 63 32) (ite (= c #b1) a b)))";
     "select-not", &[8], Shaped, |it| it.t.choose(it.t.not(it.c), it.a, it.b), "(= r (ite (= c #b1) b a))";
     // Whatever the decision procedure calls equal is so.
     "decided", &[1, 8], Shaped, |it| if it.t.same(it.a, it.b) { it.b } else { it.a }, "(= r a)";
-        "implied", &[8], Shaped, unmet_implications, "(= r #x00)";
+    "implied", &[8], Shaped, unmet_implications, "(= r #x00)";
     "implied-plainly", &[1], Plain, unmet_connectives, "(= r #b0)";
 };
 
@@ -100,7 +100,7 @@ const COMPARISONS: &[Operation] = operations! {
     "eq", ALL, Shaped, |it| it.compare(IntPredicate::Eq), "(= r (bit (= a b)))";
     "eq-moved", &[8, 64], Shaped, moved_test, "(= r (bit (= a b)))";
     "ult", ALL, Shaped, |it| it.compare(IntPredicate::Ult), "(= r (bit (bvult a b)))";
-        "ult-sum", &[8, 64], Plain, |it| it.t.below(it.t.add(it.a, it.b), it.b), "(= r (bit (bvult (bvadd a b) b)))";
+    "ult-sum", &[8, 64], Plain, |it| it.t.below(it.t.add(it.a, it.b), it.b), "(= r (bit (bvult (bvadd a b) b)))";
     "slt", ALL, Shaped, |it| it.compare(IntPredicate::Slt), "(= r (bit (bvslt a b)))";
     "slt-biased", &[8, 64], Plain, biased_comparison, "(= r (bit (bvult a b)))";
     "slt-biased-lane", &[64], Plain, biased_lanes, "(= r (bit (bvult ((_ extract 63 32) a) ((_ extract 31 0) b))))";
@@ -164,7 +164,7 @@ const QUOTIENTS: &[Operation] = operations! {
     "urem-constant", &[8, 32, 64], Divisor, |it| it.t.remainder(it.a, it.b, false), "(= r (bvurem a b))";
     "sdiv-constant", &[8, 32, 64], Divisor, |it| it.t.quotient(it.a, it.b, true), "(= r (bvsdiv a b))";
     "srem-constant", &[8], Divisor, |it| it.t.remainder(it.a, it.b, true), "(= r (bvsrem a b))";
-        "long-division", &[5, 8], Plain, long_division, "(or (= b zero) (= r (concat (bvurem a b) (bvudiv a b))))";
+    "long-division", &[5, 8], Plain, long_division, "(or (= b zero) (= r (concat (bvurem a b) (bvudiv a b))))";
     "sdiv-magnitude", &[8], Divisor, quotient_by_magnitude, "(= r (bvsdiv a b))";
     "sdiv-exact", &[8, 32], Divisor, |it| it.t.exact_quotient(it.a, it.b).unwrap_or_else(|| it.t.division(it.a, it.b, true)),
         "(=> (= (bvsrem a b) zero) (= r (bvsdiv a b)))";

@@ -30,7 +30,6 @@ pub struct Arranged {
 /// The pieces that the entry reaches, in the order found.
 struct Graph<'a> {
     nodes: &'a Nodes<'a>,
-
     /// By node: whether it is listed even if it is empty.
     is_kept: Vec<bool>,
     bare_shares: Vec<f32>,
